@@ -1,0 +1,19 @@
+"""A benchmark suite and leaderboard harness for learning and inference over permutations."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from permbench.errors import PermbenchError
+
+if TYPE_CHECKING:
+    from permbench.api import load_model, load_results, run, tune
+
+__version__ = "0.1.0"
+__all__ = ["PermbenchError", "load_model", "load_results", "run", "tune"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `permbench --help` stays instant.
+    if name in __all__:
+        return getattr(import_module("permbench.api"), name)
+    raise AttributeError(f"module 'permbench' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from permbench.cli import main
+
+main()

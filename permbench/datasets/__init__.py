@@ -1,0 +1,1 @@
+"""Public data sets, and readers for users' own files."""

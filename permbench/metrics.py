@@ -1,0 +1,79 @@
+"""PC, PAC and Kendall's tau.
+
+Items with the same `groups` value within a sequence are interchangeable, and each metric then
+takes its best value over all the equally right answers. Without `groups` the metrics are strict.
+
+>>> score([[1, 0, 2]], [[0, 1, 2]])["pc"]
+0.0
+>>> score([[1, 0, 2]], [[0, 1, 2]], groups=[[7, 7, 9]])["pc"]
+1.0
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from permbench.permutations import is_permutation
+
+__all__ = ["score"]
+
+# Items in a block, so that the block stays in the processor's cache through n passes.
+_BLOCK_ITEMS = 1 << 17
+
+
+def score(
+    predicted: ArrayLike, true: ArrayLike, groups: ArrayLike | None = None
+) -> dict[str, float]:
+    """Mean `kendall`, `pc` and `pac` over sequences. Every argument has shape (sequences, n)."""
+    predicted, true = np.atleast_2d(predicted), np.atleast_2d(true)
+    tied = None if groups is None else np.atleast_2d(groups)
+    if predicted.shape != true.shape or (tied is not None and tied.shape != true.shape):
+        raise ValueError("predicted, true and groups must have the same shape")
+    if true.ndim != 2 or true.shape[0] < 1 or true.shape[1] < 2:
+        raise ValueError(f"ranks must have shape (sequences, n) with n ≥ 2, not {true.shape}")
+
+    count, n = true.shape
+    discordant = whole = placed = 0
+    size = max(64, _BLOCK_ITEMS // n)
+    for start in range(0, count, size):
+        rows = slice(start, start + size)
+        if not (is_permutation(predicted[rows]).all() and is_permutation(true[rows]).all()):
+            raise ValueError("ranks must hold each of 0 to n − 1 once")
+        right, wrong_pairs = _compare(
+            predicted[rows], true[rows], tied if tied is None else tied[rows]
+        )
+        discordant += wrong_pairs
+        whole += int(right.all(axis=1).sum())
+        placed += int(right.sum())
+    return {
+        "kendall": 1 - 4 * discordant / (count * n * (n - 1)),
+        "pc": whole / count,
+        "pac": placed / (count * n),
+    }
+
+
+def _compare(
+    predicted: np.ndarray, true: np.ndarray, groups: np.ndarray | None
+) -> tuple[np.ndarray, int]:
+    """Which items are right, and the number of discordant pairs."""
+    if groups is None:
+        right = predicted == true
+        true_in_predicted_order = _arranged(true, predicted)
+    else:
+        by_predicted, by_true = _arranged(groups, predicted), _arranged(groups, true)
+        right = by_predicted == by_true
+        # The k-th of a group in the prediction takes the k-th place of that group in the truth.
+        true_in_predicted_order = _arranged(
+            np.argsort(by_true, axis=1, kind="stable"),
+            np.argsort(by_predicted, axis=1, kind="stable"),
+        )
+    n = true.shape[1]
+    order = np.array(true_in_predicted_order.T, np.min_scalar_type(n), order="C")
+    return right, sum(int(np.count_nonzero(order[i] > order[i + 1 :])) for i in range(n - 1))
+
+
+def _arranged(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Each value moved to its place in its row."""
+    count, n = values.shape
+    arranged = np.empty(count * n, values.dtype)
+    arranged[places.astype(np.intp, copy=False) + n * np.arange(count)[:, None]] = values
+    return arranged.reshape(count, n)

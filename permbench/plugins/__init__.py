@@ -1,0 +1,1 @@
+"""Plugin base classes, their parameters, and how they are found."""

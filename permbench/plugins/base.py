@@ -1,0 +1,116 @@
+"""What every task and method has, whatever its family."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from permbench.datasets.download import Dataset
+    from permbench.family import Family
+
+
+@dataclass(frozen=True)
+class NoParams:
+    """The parameters of a plugin that has none."""
+
+
+@dataclass(frozen=True)
+class LogUniform:
+    """A range in a search space, covered evenly in the logarithm."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.low < self.high:
+            raise ValueError(f"LogUniform needs 0 < low < high, not {self.low} and {self.high}")
+
+
+class Plugin:
+    """A task or a method.
+
+    `Params` is a frozen dataclass of int, float, bool, str or Literal fields, each with a default
+    and optionally `| None`. Its `__post_init__` raises ValueError to refuse a value.
+    """
+
+    name: ClassVar[str]
+    #: Raise it when a change alters results.
+    version: ClassVar[int | str] = 1
+    #: Data files that the plugin reads, relative to its source file. They travel with it.
+    files: ClassVar[Sequence[str]] = ()
+    family: ClassVar[Family]
+
+    if TYPE_CHECKING:
+        Params: Any
+    else:
+        Params = NoParams
+    params: Any
+
+    @classmethod
+    def profile_defaults(cls, settings: Any) -> Mapping[str, Any]:
+        """Parameter defaults that depend on the profile's settings for this family."""
+        return {}
+
+
+class Method(Plugin):
+    #: True if answers are sampled, so that two calls may differ.
+    stochastic: ClassVar[bool] = False
+    #: What `permbench tune` searches: for each parameter, its choices or a range.
+    search_space: ClassVar[Mapping[str, Sequence[Any] | LogUniform]] = {}
+    #: The parameter sets that run when no method is named.
+    variants: ClassVar[Sequence[Mapping[str, Any]]] = ({},)
+
+    @classmethod
+    def cannot_run(cls, n: int, params: Any) -> str | None:
+        """Why a task of `n` items is beyond this method. The job is then skipped."""
+        return None
+
+    @classmethod
+    def too_slow(cls, n: int, params: Any) -> str | None:
+        """Why the job is skipped unless the method is asked for by name."""
+        return None
+
+
+class Task(Plugin):
+    """Constructing a task is cheap: it loads no public data set until it is asked for items.
+
+    A parameter called `file` is a user's data file. It reaches the task as a path that exists on
+    the machine that runs the job, and records hold its base name and checksum.
+    """
+
+    #: The number of items to be permuted.
+    n: int
+    #: The values that each parameter runs through when the user gives it none.
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    #: Where in the grid `permbench tune` works. Other parameters keep their defaults.
+    tune_at: ClassVar[Sequence[Mapping[str, Any]]] = ({},)
+
+    def __init__(self, *, params: Any, settings: Any) -> None:
+        self.params = params
+        self.settings = settings
+
+    @classmethod
+    def expand(cls, settings: Any, typed: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+        """The parameter sets to run, given the values that the user typed."""
+        axes = {**cls.grid, **typed}
+        return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+    @classmethod
+    def left_out(cls, settings: Any) -> str | None:
+        """What this profile leaves out of the task, and how to get it."""
+        return None
+
+    def axis(self) -> str | None:
+        """The parameter that runs across a table's columns."""
+        return next(reversed(list(self.grid)), None)
+
+    def datasets(self) -> Sequence[Dataset]:
+        """The public data sets that this task reads."""
+        return ()
+
+    def describe(self) -> str | None:
+        """A line shown before a run, such as what was read from a user's file."""
+        return None

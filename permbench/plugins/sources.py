@@ -1,0 +1,193 @@
+"""Where a plugin's code lies: how to load it in another process, and whether it has changed."""
+
+import ast
+import hashlib
+import importlib
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from permbench.errors import PermbenchError
+
+# Modules imported from beside users' files, by name, for the folder that was loaded last.
+_local_modules: dict[str, ModuleType] = {}
+_loaded: dict[tuple[Path, str], ModuleType] = {}
+_current_root: Path | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Locates a plugin class. Copy `files` under another `root`, and it loads from there."""
+
+    #: The installed module, or None for a user's file, which is then `files[0]`.
+    module: str | None
+    attribute: str
+    root: Path
+    #: The plugin's file, the local files that it imports and its data files, relative to `root`.
+    files: tuple[str, ...]
+    fingerprint: str
+
+    @property
+    def built_in(self) -> bool:
+        return (self.module or "").partition(".")[0] in {"permbench_tasks", "permbench_methods"}
+
+    def load(self) -> Any:
+        """The plugin class. Refuses code that differs from what the fingerprint describes."""
+        if self.module is not None:
+            module = importlib.import_module(self.module)
+            self._require_unchanged(import_root(module))
+        else:
+            self._require_unchanged(self.root)
+            key = (self.root, self.fingerprint)
+            if key not in _loaded or _current_root != self.root:
+                _loaded[key] = import_file(self.root / self.files[0])
+            module = _loaded[key]
+        return getattr(module, self.attribute)
+
+    def _require_unchanged(self, root: Path) -> None:
+        if fingerprint(root, self.files) != self.fingerprint:
+            raise PermbenchError(
+                f"{self.files[0]} or a file that it imports differs from when the run was planned. "
+                "Run again; on a cluster, install the same version on every node."
+            )
+
+
+def fingerprint(root: Path, files: Iterable[str]) -> str:
+    total = hashlib.sha256()
+    for name in files:
+        content = (root / name).read_bytes()
+        if name.endswith(".py"):
+            content = content.replace(b"\r\n", b"\n")  # git's line endings change no result
+        total.update(hashlib.sha256(content).digest())
+    return total.hexdigest()[:16]
+
+
+def locate(plugin: Any, module: ModuleType, attribute: str, *, installed: bool) -> Source:
+    """The source of `plugin`, which is `attribute` of the already imported `module`."""
+    path = Path(module.__file__ or "").resolve()
+    root = import_root(module) if installed else path.parent
+    # An installed module's neighbours are other projects: follow only its own package.
+    inside = root / module.__name__.partition(".")[0] if installed else root
+    starts = [path]
+    if not installed:  # these include imports that no statement shows, through importlib
+        starts += [Path(local.__file__) for local in _local_modules.values() if local.__file__]
+    code = _import_closure(starts, root, inside) - {path}
+    data = {path.parent / name for name in plugin.files}
+    for file in data:
+        if not file.is_file() or ".." in file.parts or not file.is_relative_to(root):
+            raise PermbenchError(
+                f"{plugin.name} lists {file} in `files`, but that is no file in or below "
+                f"{path.parent}. Put it there, or correct the name."
+            )
+    files = tuple(file.relative_to(root).as_posix() for file in [path, *sorted(code | data)])
+    name = module.__name__ if installed else None
+    return Source(name, attribute, root, files, fingerprint(root, files))
+
+
+def import_root(module: ModuleType) -> Path:
+    """The folder from which an installed module's top-level package is imported."""
+    depth = module.__name__.count(".") + hasattr(module, "__path__")
+    return Path(module.__file__ or "").resolve().parents[depth]
+
+
+class _UncachedLoader(importlib.machinery.SourceFileLoader):
+    """Bytecode caches miss an edit that keeps a file's size within one second."""
+
+    def get_code(self, fullname: str) -> Any:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+class _LocalFinder(importlib.machinery.FileFinder):
+    """Finds the modules beside a user's file, and notes which were imported."""
+
+    def __init__(self, folder: str) -> None:
+        extensions = importlib.machinery.EXTENSION_SUFFIXES
+        super().__init__(
+            folder,
+            (importlib.machinery.ExtensionFileLoader, extensions),
+            (_UncachedLoader, [".py"]),
+        )
+
+    def find_spec(self, fullname: str, target: ModuleType | None = None) -> Any:
+        spec = super().find_spec(fullname, target)
+        for folder in (spec and spec.submodule_search_locations) or ():
+            sys.path_importer_cache[folder] = _LocalFinder(folder)
+        return spec
+
+
+def import_file(path: Path) -> ModuleType:
+    """Run a user's file afresh, with its folder importable as it would be for a script."""
+    global _current_root
+    path = path.resolve()
+    root = path.parent
+    # Two users' files may each import their own `model`, and either may have been edited.
+    _note_local_modules()
+    for name in _local_modules:
+        sys.modules.pop(name, None)
+    _local_modules.clear()
+    if _current_root is not None and str(_current_root) in sys.path[-1:]:
+        sys.path.pop()
+    _current_root = root
+    # Last, so that a user's `random.py` or `diffsort.py` cannot break a library.
+    sys.path.append(str(root))
+    sys.path_importer_cache[str(root)] = _LocalFinder(str(root))
+
+    name = f"permbench_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    loader = _UncachedLoader(name, str(path))
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        loader.exec_module(module)
+    finally:
+        _note_local_modules()
+    return module
+
+
+def _note_local_modules() -> None:
+    for name, module in list(sys.modules.items()):
+        spec = getattr(module, "__dict__", {}).get("__spec__")
+        if isinstance(getattr(spec, "loader", None), _UncachedLoader) and not name.startswith(
+            "permbench"
+        ):
+            _local_modules[name] = module
+
+
+def _import_closure(starts: Iterable[Path], root: Path, inside: Path) -> set[Path]:
+    """The files under `inside` that `starts` import, even within functions, and so on."""
+    found: set[Path] = set()
+    waiting = list(starts)
+    while waiting:
+        file = waiting.pop()
+        if file in found:
+            continue
+        found.add(file)
+        waiting += [
+            other
+            for other in _imported_files(file, root)
+            if other.is_relative_to(inside) and other.is_file()
+        ]
+    return found
+
+
+def _imported_files(file: Path, root: Path) -> Iterator[Path]:
+    for node in ast.walk(ast.parse(file.read_bytes(), str(file))):
+        if isinstance(node, ast.Import):
+            base, names = root, [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = file.parents[node.level - 1] if node.level else root
+            names = [f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names]
+        else:
+            continue
+        for name in names:
+            if (base == root and name.startswith("permbench.")) or name == "permbench":
+                continue  # the harness has its own protocol number
+            step = base
+            for part in name.split("."):
+                step /= part
+                yield from (step.with_name(f"{part}.py"), step / "__init__.py")
