@@ -1,0 +1,33 @@
+"""permbench publish"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    to: Annotated[Path, typer.Option("--to", metavar="SITE", help="The folder to write into.")],
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[DIR]...", help="Results folders. By default, those in runs/."),
+    ] = None,
+    published: Annotated[
+        bool,
+        typer.Option(
+            "--published", help="Set your results among the published ones, or show those alone."
+        ),
+    ] = False,
+    pictures: Annotated[
+        bool, typer.Option(help="Draw example answers, which needs the tasks' data.")
+    ] = True,
+) -> None:
+    """Write results as a web site that needs no server and no network."""
+    from permbench.report import load_board
+    from permbench.report.site import write_site
+
+    board = load_board(folders or [], published=published)
+    for problem in (*board.problems, *write_site(board, to, pictures=pictures)):
+        print(problem, file=sys.stderr)
+    print(to / "index.html")

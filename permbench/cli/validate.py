@@ -1,0 +1,23 @@
+"""permbench validate"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The results folder to submit.")],
+) -> None:
+    """Check that results are fit for the published board. Exit status 1 if they are not."""
+    from permbench.report.plain import printable
+    from permbench.report.validation import validate
+
+    verdict = validate(folder)
+    for fault in verdict.faults:
+        print(printable(fault))
+    for remark in verdict.remarks:
+        print(printable(remark), file=sys.stderr)
+    print(verdict.summary)
+    raise typer.Exit(1 if verdict.faults else 0)

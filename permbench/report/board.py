@@ -1,0 +1,68 @@
+"""A board: every row of a report."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from permbench.errors import unknown
+from permbench.records import Record
+from permbench.report.folding import fold
+from permbench.report.measures import in_order
+from permbench.report.rows import Row
+
+_ALWAYS = ("kendall", "pc", "pac", "runtime_s")
+
+
+@dataclass(frozen=True)
+class Board:
+    rows: tuple[Row, ...]
+    #: Messages for standard error, such as files that could not be read.
+    problems: tuple[str, ...] = ()
+
+    def measures(self, wanted: Sequence[str] = ()) -> list[str]:
+        """The keys of every measure on the board, or the `wanted` ones once checked."""
+        present = {*_ALWAYS, *(key for row in self.rows for key in row.scores)}
+        by_lower_case = {key.lower(): key for key in present}
+        words = [word.strip() for text in wanted for word in text.split(",")]
+        for word in words:
+            if word.lower() not in by_lower_case:
+                raise unknown("metric", word, present)
+        chosen = dict.fromkeys(by_lower_case[word.lower()] for word in words)
+        return list(chosen) or in_order(present)
+
+    def as_dicts(self, metrics: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """One dictionary for each row, all with the same keys. What is missing is None."""
+        keys = self.measures(metrics)
+        at_chance = {key for row in self.rows for one in row.records[:1] for key in one.chance}
+        return [_as_dict(row, keys, at_chance) for row in self.rows]
+
+
+def board_of(records: Iterable[Record]) -> Board:
+    """The board of records that lie, or could lie, in one folder."""
+    named = {f"record {index}": record for index, record in enumerate(records, start=1)}
+    rows, problems = fold([named])
+    return Board(tuple(rows), tuple(problems))
+
+
+def _as_dict(row: Row, keys: list[str], at_chance: set[str]) -> dict[str, Any]:
+    found = {key: row.estimates.get(key) for key in keys}
+    return {
+        "task": row.task,
+        "method": row.method,
+        "profile": row.job.profile,
+        "seeds": len(row.records),
+        "status": row.status,
+        **{key: value and value.mean for key, value in found.items()},
+        **{f"{key}_ci95": value and value.margin for key, value in found.items()},
+        **{f"{key}_chance": row.chance(key) for key in keys if key in at_chance},
+        "family": row.job.family,
+        "split": row.job.split,
+        "n": row.job.n,
+        "source": row.source,
+        "failed_seeds": row.failed_seeds,
+        "stale_seeds": row.stale_seeds,
+        "reason": row.reason,
+        "marks": ", ".join(row.marks) or None,
+        "hardware": row.hardware or None,
+        "command": row.job.command,
+    }

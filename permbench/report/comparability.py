@@ -1,0 +1,48 @@
+"""Which rows may share a table, and what differs between those that may not."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from permbench.plugins.values import spell
+from permbench.profiles.settings import OrderingSettings, TrackingSettings
+from permbench.report.rows import Row
+
+# Other conditions, such as the test set, differ from one column to the next by design.
+_SAME_IN_EVERY_COLUMN = {"protocol", "task_version"} | {
+    field.name for settings in (OrderingSettings, TrackingSettings) for field in fields(settings)
+}
+
+
+def differing(conditions: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The keys on which any two of `conditions` disagree."""
+    keys = sorted({key for one in conditions for key in one})
+    return [
+        key for key in keys if any(one.get(key) != conditions[0].get(key) for one in conditions)
+    ]
+
+
+def spell_conditions(conditions: Mapping[str, Any], keys: Iterable[str]) -> str:
+    return ", ".join(f"{key}={spell(conditions.get(key))}" for key in keys)
+
+
+def comparable_sets(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """`rows` divided by their conditions, each set under the words that set it apart."""
+    by_task = defaultdict(list)
+    for row in rows:
+        by_task[row.task].append(row.job.conditions)
+    disputed = {key for conditions in by_task.values() for key in differing(conditions)}
+    shared = [
+        {key: value for key, value in row.job.conditions.items() if key in _SAME_IN_EVERY_COLUMN}
+        for row in rows
+    ]
+    keys = sorted(disputed.union(differing(shared)))
+    sets = defaultdict(list)
+    for row in rows:
+        sets[json.dumps([row.job.conditions.get(key) for key in keys])].append(row)
+    named: dict[str, list[Row]] = {}
+    for _, members in sorted(sets.items()):
+        named.setdefault(spell_conditions(members[0].job.conditions, keys), []).extend(members)
+    return named

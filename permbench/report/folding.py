@@ -1,0 +1,148 @@
+"""From records to rows: which seeds are current, and which are superseded or doubled."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from permbench.records import JobInfo, PluginInfo, Record
+from permbench.report.rows import Row, RowStatus, Source, natural
+
+#: A record, and the name of its file.
+Named = tuple[str, Record]
+
+
+def fold(
+    folders: Iterable[Mapping[str, Record]], source: Source = "local"
+) -> tuple[list[Row], list[str]]:
+    """The rows, and a message for each record that could not be used."""
+    problems: list[str] = []
+    current: dict[tuple[str, ...], list[Named]] = defaultdict(list)
+    superseded: dict[tuple[str, ...], set[int]] = defaultdict(set)
+    for folder in folders:
+        for identity, named in _by_identity(folder, problems).items():
+            kept, old = _newest_revision(named)
+            key = (*identity, json.dumps(kept[0][1].job.conditions, sort_keys=True))
+            current[key] += kept
+            superseded[key] |= {record.job.seed for _, record in old if record.status == "ok"}
+
+    rows = []
+    for key, named in current.items():
+        kept, old = _newest_revision(named)
+        if old:
+            problems.append(
+                f"{old[0][0]} and {kept[0][0]} come from different code or parameters. "
+                "Only the second, which is newer, is used."
+            )
+        stale = superseded[key] | {record.job.seed for _, record in old if record.status == "ok"}
+        rows.append((kept[0][1].finished, _row(kept, stale, source, problems)))
+    return sorted(_with_stale_marked(rows), key=order), problems
+
+
+def order(row: Row) -> tuple[Any, ...]:
+    job = row.job
+    where = (row.table_profile, job.split, job.family, natural(row.task), row.task)
+    return (*where, natural(row.method), row.method, row.source == "local")
+
+
+def well_formed(record: Record) -> bool:
+    """Whether each field has the type that the format gives it."""
+    job = record.job
+    texts = (job.profile, job.split, job.family, job.command, record.finished)
+    numbers = (record.metrics, record.chance, record.timings)
+    return (
+        record.status in ("ok", "failed", "skipped")
+        and all(isinstance(text, str) for text in texts)
+        and all(isinstance(text, str | None) for text in (job.axis, record.reason))
+        and isinstance(job.seed, int)
+        and isinstance(job.n, int)
+        and _plugin_is_well_formed(job.task)
+        and _plugin_is_well_formed(job.method)
+        and all(
+            isinstance(table, dict)
+            for table in (*numbers, job.conditions, record.details, record.provenance)
+        )
+        and all(_is_finite(value) for table in numbers for value in table.values())
+        and (record.status != "ok" or bool(record.metrics))
+        and isinstance(record.examples, list)
+        and isinstance(record.marks, list)
+        and all(isinstance(mark, str) for mark in record.marks)
+    )
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, int | float) and abs(value) < math.inf
+
+
+def _plugin_is_well_formed(plugin: PluginInfo) -> bool:
+    texts = (plugin.name, plugin.label, plugin.fingerprint)
+    return all(isinstance(text, str) for text in texts) and isinstance(plugin.params, dict)
+
+
+def _by_identity(
+    folder: Mapping[str, Record], problems: list[str]
+) -> dict[tuple[str, ...], list[Named]]:
+    grouped: dict[tuple[str, ...], list[Named]] = defaultdict(list)
+    for name, record in folder.items():
+        job = record.job
+        if well_formed(record):
+            grouped[job.profile, job.split, job.task.label, job.method.label].append((name, record))
+        else:
+            problems.append(f"{name} is damaged: a field is empty, not finite or of a wrong type")
+    return grouped
+
+
+def _newest_revision(named: Sequence[Named]) -> tuple[list[Named], list[Named]]:
+    """Those of the newest record's revision, and the others, each newest first."""
+    newest_first = sorted(named, key=lambda item: item[1].finished, reverse=True)
+    revision = _revision(newest_first[0][1].job)
+    kept: list[Named] = []
+    old: list[Named] = []
+    for item in newest_first:
+        (kept if _revision(item[1].job) == revision else old).append(item)
+    return kept, old
+
+
+def _revision(job: JobInfo) -> tuple[Any, ...]:
+    # What `job.revision` hashes. Comparing is many times quicker.
+    return job.task, job.method, job.conditions
+
+
+def _row(named: list[Named], stale: set[int], source: Source, problems: list[str]) -> Row:
+    finished: dict[int, Named] = {}
+    for name, record in named:
+        if record.status == "ok":
+            used_name, used = finished.setdefault(record.job.seed, (name, record))
+            if used.metrics != record.metrics:
+                problems.append(
+                    f"{name} and {used_name} hold the same job with different metrics. "
+                    "Only the second, which is newer, is used."
+                )
+    unfinished = [record for _, record in named if record.job.seed not in finished]
+    failed = [record for record in unfinished if record.status == "failed"]
+    status: RowStatus = "failed" if failed else "ok" if finished else "skipped"
+    job = named[0][1].job
+    return Row(
+        job=job,
+        status=status,
+        records=tuple(finished[seed][1] for seed in sorted(finished)),
+        table_profile=job.profile,
+        source=source,
+        reason=None if status == "ok" else (failed or unfinished)[0].reason,
+        failed_seeds=len({record.job.seed for record in failed}),
+        stale_seeds=len(stale - finished.keys()),
+    )
+
+
+def _with_stale_marked(dated: list[tuple[str, Row]]) -> list[Row]:
+    """A line of a table runs across tasks, and must not mix two versions of its method either."""
+    newest: dict[tuple[str, ...], str] = {}
+    rows = []
+    for _, row in sorted(dated, key=lambda item: item[0], reverse=True):
+        code = row.job.method.fingerprint
+        if newest.setdefault((row.job.profile, row.job.split, row.method), code) != code:
+            row = replace(row, status="stale", reason="the method has changed since; run it again")
+        rows.append(row)
+    return rows

@@ -1,0 +1,103 @@
+"""Tables for a paper. They need only the booktabs package."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from permbench.report.plain import printable
+from permbench.report.tables import Block, Cell, Line, Table
+
+_COLUMNS = 5
+# LaTeX stops with an error once it holds back about fifty floats.
+_FLOATS_BETWEEN_FLUSHES = 16
+
+_SYMBOLS = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    # After a line break, a bracket or a star would be read as an argument of it.
+    **{char: f"{{{char}}}" for char in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "–": r"\textendash{}",
+    "…": r"\dots{}",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "ł": r"\l{}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "−": "$-$",
+}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+
+
+def latex(tables: Sequence[Table], legend: str) -> str:
+    floats = [
+        _float(table, block, slice(start, start + _COLUMNS), legend)
+        for table in tables
+        for block in table.blocks
+        for start in range(0, len(block.headings), _COLUMNS)
+    ]
+    for index in range(_FLOATS_BETWEEN_FLUSHES, len(floats), _FLOATS_BETWEEN_FLUSHES):
+        floats[index] = "\\clearpage\n" + floats[index]
+    return "\n\n".join(["% Needs \\usepackage{booktabs}.", *floats]) + "\n"
+
+
+def escape(text: str) -> str:
+    spelt = "".join(map(_character, printable(text)))
+    return re.sub(r"([-',])(?=\1)", r"\1{}", spelt)
+
+
+def _character(char: str) -> str:
+    if char in _SYMBOLS or char.isascii():
+        return _SYMBOLS.get(char, char)
+    letter, *accents = unicodedata.normalize("NFD", char)
+    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    if "α" <= char <= "ω" and char not in "ος":
+        return f"$\\{unicodedata.name(char).split()[-1].lower().replace('lamda', 'lambda')}$"
+    # pdflatex has no glyph for it, and would stop.
+    return f"{{[}}U+{ord(char):04X}{{]}}"
+
+
+def _float(table: Table, block: Block, columns: slice, legend: str) -> str:
+    headings = block.headings[columns]
+    caption = " ".join([f"{table.title} ({table.subtitle}). {block.title}.", legend, *table.notes])
+    return "\n".join(
+        [
+            r"\begin{table}[!htbp]",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            f"\\caption[{{{escape(table.title)}}}]{{{escape(caption)}}}",
+            f"\\begin{{tabular}}{{l{'r' * len(headings)}}}",
+            r"\toprule",
+            " & ".join(["Method", *map(escape, headings)]) + r" \\",
+            r"\midrule",
+            *(_line(line, columns) for line in block.lines),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    )
+
+
+def _line(line: Line, columns: slice) -> str:
+    name = escape(f"{line.name} ({line.marks})" if line.marks else line.name)
+    # booktabs would read a bracket after a rule as an argument.
+    name = f"{{}}{name}" if name.startswith("(") else name
+    rule = "\\midrule\n" if line.reference else ""
+    return rule + " & ".join([name, *map(_cell, line.cells[columns])]) + r" \\"
+
+
+def _cell(cell: Cell) -> str:
+    text = escape(cell.text).replace("-", "$-$")
+    if cell.best:
+        text = f"\\textbf{{{text}}}"
+    if cell.margin:
+        text += f"{{\\tiny$\\pm${cell.margin}}}"
+    return text + (f"\\textsuperscript{{{cell.flag}}}" if cell.flag else "")

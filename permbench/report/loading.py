@@ -1,0 +1,67 @@
+"""Reading results folders into a board."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from permbench.errors import PermbenchError
+from permbench.report.board import Board
+from permbench.report.folding import fold, order
+from permbench.report.published import BOARD_PROFILE, among_published, published_root
+from permbench.report.rows import Row, Source
+from permbench.report.selection import select
+from permbench.store import read_folder
+
+
+def load_board(
+    folders: Sequence[Path],
+    *,
+    published: bool = False,
+    tasks: Sequence[str] = (),
+    methods: Sequence[str] = (),
+) -> Board:
+    """The board of `folders`. With none, that of `runs/`, or the published one if asked for."""
+    if published and not folders:
+        rows, problems = read_rows(run_folders(published_root() / BOARD_PROFILE), "published")
+    else:
+        found = [run for folder in folders or [Path("runs")] for run in run_folders(Path(folder))]
+        rows, problems = read_rows(list({run.resolve(): run for run in found}.values()))
+    # Before the comparison, so that --task can leave out what is not comparable.
+    rows = select(rows, "task", tasks)
+    if published and folders:
+        others, unread = read_published()
+        rows, unmatched = among_published(rows, others)
+        problems += unread + unmatched
+    return Board(tuple(sorted(select(rows, "method", methods), key=order)), tuple(problems))
+
+
+def read_published() -> tuple[list[Row], list[str]]:
+    return read_rows(run_folders(published_root()), "published")
+
+
+def run_folders(folder: Path) -> list[Path]:
+    """`folder` if a run wrote into it, or else those folders directly inside it that one did."""
+    if (folder / "records").is_dir():
+        return [folder]
+    if folder.is_file():
+        raise PermbenchError(f"{folder} is a file. Give the folder that a run wrote into.")
+    if folder.is_dir() and folder.resolve().name == "records":
+        return [folder.resolve().parent]
+    if inside := sorted(path.parent for path in folder.glob("*/records") if path.is_dir()):
+        return inside
+    cause = "holds no results" if folder.is_dir() else "does not exist"
+    raise PermbenchError(
+        f"{folder} {cause}. Give the folder that `permbench run` wrote into, or see the "
+        "published board with `permbench report --published`."
+    )
+
+
+def read_rows(folders: Sequence[Path], source: Source = "local") -> tuple[list[Row], list[str]]:
+    contents = [read_folder(folder) for folder in folders]
+    named = ({str(path): record for path, record in one.records.items()} for one in contents)
+    rows, unused = fold(named, source)
+    problems = [problem for one in contents for problem in one.problems] + unused
+    if not rows:
+        where = ", ".join(map(str, folders))
+        message = f"There is no readable record in {where}. `permbench run` writes them."
+        raise PermbenchError("\n".join([*problems[:5], message]))
+    return rows, problems

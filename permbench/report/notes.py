@@ -1,0 +1,112 @@
+"""What a reader must know about a grid: why cells are empty, and what the times were taken on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from string import ascii_lowercase
+
+from permbench.report.grids import Grid
+from permbench.report.rows import Row
+
+_LONGEST_REASON = 200
+
+
+def grid_notes(grid: Grid, *, timed: bool) -> list[str]:
+    notes = []
+    if grid.variant:
+        notes.append(f"Not comparable with the other table of this name. Here {grid.variant}.")
+    usual = Counter(len(row.records) for row in grid.rows if row.status == "ok").most_common(1)
+
+    def other_seeds(row: Row) -> str | None:
+        count = len(row.records)
+        odd = row.status == "ok" and count != usual[0][0]
+        return f"{count} seed{'s' if count > 1 else ''}" if odd else None
+
+    for describe in (_unfinished, _superseded, other_seeds):
+        notes += _grouped(grid, describe)
+    if len({_precision(row) for row in grid.rows} - {None}) > 1:
+        notes += _grouped(
+            grid, lambda row: None if _precision(row) == "float32" else _precision(row)
+        )
+    notes += _weights(grid)
+    return notes + _timing(grid) if timed else notes
+
+
+def line_marks(line: dict[str, Row]) -> str:
+    return ", ".join(sorted({mark for row in line.values() if row.records for mark in row.marks}))
+
+
+def hardware_letters(grid: Grid) -> dict[str, str]:
+    """A letter for each kind of hardware, if there are several."""
+    kinds = _kinds_of_hardware(grid)
+    letters = [*ascii_lowercase, *(f"z{index}" for index in range(len(kinds)))]
+    return dict(zip(kinds, letters, strict=False)) if len(kinds) > 1 else {}
+
+
+def _kinds_of_hardware(grid: Grid) -> list[str]:
+    counts = Counter(row.hardware for row in grid.rows if row.status == "ok")
+    return [kind for kind, _ in counts.most_common()]
+
+
+def _timing(grid: Grid) -> list[str]:
+    notes = [f"Timed on {kind}." for kind in _kinds_of_hardware(grid)]
+    if letters := hardware_letters(grid):
+        kinds = "; ".join(f"({letter}) {kind}" for kind, letter in letters.items())
+        notes = [f"Times come from unlike hardware, and do not compare across letters: {kinds}."]
+    if any(record.details.get("cuda_graph") for row in grid.rows for record in row.records):
+        notes += _grouped(grid, _without_graph)
+    return notes
+
+
+def _without_graph(row: Row) -> str | None:
+    on_gpu = [record for record in row.records if record.provenance.get("device") != "cpu"]
+    eager = any(not record.details.get("cuda_graph") for record in on_gpu)
+    return "timed without the CUDA graph that others had" if eager else None
+
+
+def _precision(row: Row) -> str | None:
+    found = {str(one.details["precision"]) for one in row.records if "precision" in one.details}
+    return " and ".join(sorted(found)) or None
+
+
+def _unfinished(row: Row) -> str | None:
+    if row.status == "ok":
+        return None
+    seeds = f" on {row.failed_seeds} of {row.failed_seeds + len(row.records)} seeds"
+    reason = " ".join((row.reason or "no reason was recorded").split()).rstrip(".")
+    if len(reason) > _LONGEST_REASON:
+        reason = reason[:_LONGEST_REASON] + "…"
+    return f"{row.status}{seeds if row.status == 'failed' and row.records else ''}: {reason}"
+
+
+def _superseded(row: Row) -> str | None:
+    count = row.stale_seeds
+    return f"{count} stale seed{'s' if count > 1 else ''} left out" if count else None
+
+
+def _grouped(grid: Grid, describe: Callable[[Row], str | None]) -> Iterator[str]:
+    """One note for all the cells of which the same is to be said."""
+    methods = defaultdict(list)
+    for name, line in grid.lines.items():
+        columns = defaultdict(list)
+        for task, value in grid.columns.items():
+            if task in line and (text := describe(line[task])):
+                columns[text].append(value)
+        for text, values in columns.items():
+            everywhere = len(values) == len(grid.columns)
+            methods["" if everywhere else f" at {grid.axis}={','.join(values)}", text].append(name)
+    for (where, text), names in methods.items():
+        yield f"{', '.join(names)}{where}: {text}."
+
+
+def _weights(grid: Grid) -> Iterator[str]:
+    """A method that departs from the shared set-up may simply be larger, so give its size."""
+
+    def span(rows: list[Row]) -> str:
+        counts = [round(row.estimates["weights"].mean) for row in rows if "weights" in row.scores]
+        ends = sorted({min(counts), max(counts)}) if counts else []
+        return " to ".join(f"{count:,}" for count in ends)
+
+    usual = span([row for row in grid.rows if not any(one.marks for one in row.records)])
+    for name, line in grid.lines.items():
+        if own := span([row for row in line.values() if any(one.marks for one in row.records)]):
+            yield f"{name} has {own} weights" + (f"; unmarked methods {usual}." if usual else ".")

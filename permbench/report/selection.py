@@ -1,0 +1,74 @@
+"""Choosing rows by what a user types: `jigsaw`, `multi-mnist:n=5,9`, `lehmer:loss=squared`."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from permbench.errors import PermbenchError, unknown
+from permbench.plugins.values import spell
+from permbench.records import PluginInfo
+from permbench.report.rows import Row, natural
+
+
+def select(rows: Sequence[Row], role: Literal["task", "method"], typed: Sequence[str]) -> list[Row]:
+    """The rows whose task or method matches any of `typed`. Each must match something."""
+    if not typed:
+        return list(rows)
+    plugins = [getattr(row.job, role) for row in rows]
+    for pattern in typed:
+        if not any(matches(plugin, pattern) for plugin in plugins):
+            raise _nothing_matches(role, pattern, plugins)
+    return [
+        row
+        for row, plugin in zip(rows, plugins, strict=True)
+        if any(matches(plugin, pattern) for pattern in typed)
+    ]
+
+
+def matches(plugin: PluginInfo, pattern: str) -> bool:
+    if pattern == plugin.label:
+        return True
+    name, wanted = _parse(pattern)
+    return name.lower() == plugin.name.lower() and all(
+        key in plugin.params and any(_equal(plugin.params[key], text) for text in texts)
+        for key, texts in wanted.items()
+    )
+
+
+def without(label: str, parameter: str | None) -> str:
+    """A label less one of its parameters."""
+    head, separator, file = label.partition(":file=")
+    kept = ":".join(part for part in head.split(":") if not part.startswith(f"{parameter}="))
+    return kept if parameter == "file" else kept + separator + file
+
+
+def _parse(pattern: str) -> tuple[str, dict[str, list[str]]]:
+    head, has_file, file = pattern.partition(":file=")
+    name, *parts = head.split(":")
+    pairs = (part.partition("=") for part in parts)
+    wanted = {key.strip(): values.split(",") for key, _, values in pairs}
+    if has_file:
+        wanted["file"] = [file.replace("\\", "/").rpartition("/")[2]]
+    return name.strip(), wanted
+
+
+def _equal(value: Any, text: str) -> bool:
+    if spell(value).lower() == text.strip().lower():
+        return True
+    try:
+        return not isinstance(value, str) and value == float(text)
+    except ValueError:
+        return False
+
+
+def _nothing_matches(role: str, pattern: str, plugins: list[PluginInfo]) -> PermbenchError:
+    name, wanted = _parse(pattern)
+    named = [plugin for plugin in plugins if plugin.name.lower() == name.lower()]
+    if not named:
+        return unknown(role, name, {plugin.name for plugin in plugins})
+    parameters = {key for plugin in named for key in plugin.params}
+    for key in wanted:
+        if key not in parameters:
+            return unknown(f"{name} parameter", key, parameters)
+    labels = sorted({plugin.label for plugin in named}, key=natural)
+    more = ", …" if len(labels) > 8 else "."
+    return PermbenchError(f"No result matches {pattern!r}. There are {', '.join(labels[:8])}{more}")

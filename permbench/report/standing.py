@@ -1,0 +1,91 @@
+"""The overall standing of a family's methods."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from permbench.report.grids import Grid
+from permbench.report.measures import Measure, headline, measure
+from permbench.report.rows import Row
+from permbench.report.statistics import ROUNDING, mean
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    #: The tasks that it finished.
+    ran: int
+    #: For each measure, the mean over tasks by seed. Empty unless it finished every task.
+    scores: dict[str, dict[int, float]]
+    #: Its rank by the first measure among those that finished every task, averaged over tasks.
+    mean_rank: float | None
+    marks: list[str]
+
+
+@dataclass(frozen=True)
+class Standing:
+    profile: str
+    split: str
+    family: str
+    tasks: int
+    measures: list[Measure]
+    #: Best first, then those that have no standing.
+    places: list[Place]
+
+
+def standings_of(grids: Sequence[Grid]) -> list[Standing]:
+    """One for each family that has several tasks and several methods, all comparable."""
+    families = defaultdict(list)
+    for grid in grids:
+        families[grid.profile, grid.split, grid.family].append(grid)
+    standings = []
+    for key, members in families.items():
+        tasks = {task for grid in members for task in grid.columns}
+        lines: dict[str, dict[str, Row]] = defaultdict(dict)
+        for grid in members:
+            for name, line in grid.lines.items():
+                lines[name] |= {task: row for task, row in line.items() if row.status == "ok"}
+        if len(tasks) > 1 and len(lines) > 1 and not any(grid.variant for grid in members):
+            keys = headline({key for grid in members for key in grid.measures})
+            measures = [measure(key) for key in keys if not measure(key).timed]
+            standings.append(Standing(*key, len(tasks), measures, _places(lines, tasks, measures)))
+    return standings
+
+
+def _places(
+    lines: dict[str, dict[str, Row]], tasks: set[str], measures: list[Measure]
+) -> list[Place]:
+    first = measures[0]
+    complete = {
+        name: {task: first.sign * row.estimates[first.key].mean for task, row in line.items()}
+        for name, line in lines.items()
+        if len(line) == len(tasks) and all(first.key in row.scores for row in line.values())
+    }
+    ranked, others = [], []
+    for name, line in lines.items():
+        marks = sorted({mark for row in line.values() for mark in row.marks})
+        scores = _over_tasks(list(line.values()), measures) if name in complete else {}
+        if first.key in scores:
+            ranks = [_rank(complete[name][t], [one[t] for one in complete.values()]) for t in tasks]
+            ranked.append(Place(name, len(line), scores, mean(ranks), marks))
+        else:
+            others.append(Place(name, len(line), {}, None, marks))
+    ranked.sort(key=lambda place: -first.sign * mean(place.scores[first.key].values()))
+    return ranked + sorted(others, key=lambda place: -place.ran)
+
+
+def _over_tasks(rows: list[Row], measures: list[Measure]) -> dict[str, dict[int, float]]:
+    """Only a seed that was run on every task has a mean over them."""
+    seeds = set.intersection(*({record.job.seed for record in row.records} for row in rows))
+    return {
+        one.key: {seed: mean([row.scores[one.key][seed] for row in rows]) for seed in sorted(seeds)}
+        for one in measures
+        if seeds and all(one.key in row.scores for row in rows)
+    }
+
+
+def _rank(value: float, values: list[float]) -> float:
+    """1 for the highest. Equal values share their places."""
+    better = sum(other - value > ROUNDING for other in values)
+    equal = sum(abs(other - value) <= ROUNDING for other in values)
+    return better + (equal + 1) / 2

@@ -1,0 +1,82 @@
+"""Means, 95% intervals and paired comparisons over seeds.
+
+Student's t is worked out here because importing SciPy takes longer than a whole report.
+"""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+CONFIDENCE = 0.95
+#: Scores that differ by less are the same score, added up in another order.
+ROUNDING = 1e-12
+
+#: One value for each seed.
+Scores = Mapping[int, float]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    #: Half the width of the 95% t interval. One seed has none.
+    margin: float | None
+
+
+def mean(values: Collection[float]) -> float:
+    return math.fsum(values) / len(values)
+
+
+def estimate(values: Collection[float]) -> Estimate:
+    centre, count = mean(values), len(values)
+    if count < 2:
+        return Estimate(centre, None)
+    variance = math.fsum((value - centre) * (value - centre) for value in values) / (count - 1)
+    return Estimate(centre, critical_t(count - 1) * math.sqrt(variance / count))
+
+
+def difference(first: Scores, second: Scores) -> Estimate | None:
+    """`first` less `second`, seed by seed, on the seeds that both have."""
+    gaps = [first[seed] - second[seed] for seed in first if seed in second]
+    return estimate(gaps) if gaps else None
+
+
+def leaders(entries: Mapping[int, Scores], sign: int) -> set[int]:
+    """The best mean, and whatever a two-sided paired t-test at 5% cannot tell from it.
+
+    `sign` is 1 where higher is better and -1 where lower is. With fewer than two seeds in common
+    there is no test, and only an equal mean counts.
+    """
+    means = {key: sign * mean(scores.values()) for key, scores in entries.items()}
+    top = max(means.values(), default=0)
+    best = {key for key, value in means.items() if top - value <= ROUNDING}
+    return best | {
+        key
+        for key, scores in entries.items()
+        for winner in best
+        if (gap := difference(entries[winner], scores))
+        and gap.margin is not None
+        and sign * gap.mean <= gap.margin + ROUNDING
+    }
+
+
+@cache
+def critical_t(freedom: int) -> float:
+    """The t with P(|T| < t) = 95%, by bisection on the angle atan(t / √freedom)."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(52):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _mass(angle, freedom) < CONFIDENCE else (low, angle)
+    # Rounded, so that tables do not depend on the last digit of a platform's trigonometry.
+    return round(math.sqrt(freedom) * math.tan(low), 9)
+
+
+def _mass(angle: float, freedom: int) -> float:
+    """P(|T| < t), a finite series for whole degrees of freedom."""
+    odd, cosine = freedom % 2, math.cos(angle)
+    term, total = cosine if odd else 1.0, 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= cosine * cosine * (power + 1) / (power + 2)
+    total *= math.sin(angle)
+    return (angle + total) * 2 / math.pi if odd else total

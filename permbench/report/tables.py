@@ -1,0 +1,153 @@
+"""Tables for people, as plain text in cells. Each format only has to write them out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from permbench.report.board import Board
+from permbench.report.grids import Grid, grids_of
+from permbench.report.measures import Measure, headline, measure
+from permbench.report.notes import grid_notes, hardware_letters, line_marks
+from permbench.report.rows import Row
+from permbench.report.standing import Standing, standings_of
+from permbench.report.statistics import Estimate, estimate, leaders
+
+DASH = "–"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    #: Half the width of the 95% interval.
+    margin: str = ""
+    best: bool = False
+    #: The letters of the notes that apply.
+    flag: str = ""
+    value: float | None = None
+    row: Row | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    cells: list[Cell]
+    marks: str = ""
+    #: True for the chance level, which is no method.
+    reference: bool = False
+
+
+@dataclass(frozen=True)
+class Block:
+    """One measure."""
+
+    key: str
+    title: str
+    headings: list[str]
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    subtitle: str
+    blocks: list[Block]
+    notes: list[str]
+
+
+def tables_of(board: Board, metrics: Sequence[str] = ()) -> list[Table]:
+    keys = board.measures(metrics) if metrics else []
+    grids = grids_of(board.rows)
+    tables = [grid_table(grid, keys) for grid in grids]
+    tables += [standing_table(standing) for standing in standings_of(grids)]
+    return [table for table in tables if table.blocks]
+
+
+def legend(board: Board, mark: str) -> str:
+    """How to read the cells. `mark` is what a format does to the best."""
+    seeds = {len(row.records) for row in board.rows if row.status == "ok"}
+    if max(seeds, default=1) == 1:
+        return f"{mark} marks the best. One seed gives no interval and no test of a difference."
+    untested = " A result from one seed has no interval and is not tested." if 1 in seeds else ""
+    return (
+        f"Cells are means over seeds ± the 95% t interval. {mark} marks the best, and whatever a "
+        f"paired t-test at 5% cannot tell from it.{untested}"
+    )
+
+
+def grid_table(grid: Grid, keys: Sequence[str] = ()) -> Table:
+    shown = [measure(key) for key in keys or headline(grid.measures) if key in grid.measures]
+    if not grid.measures:
+        shown = [Measure("status", "No job finished")]
+    counts = sorted({len(row.records) for row in grid.rows if row.status == "ok"})
+    words = [f"profile {grid.profile}"]
+    if grid.split != "test":
+        words.append(f"{grid.split} split")
+    if counts:
+        span = f"{counts[0]} to " if len(counts) > 1 else ""
+        words.append(f"{span}{counts[-1]} seed{'s' if counts[-1] > 1 else ''}")
+    notes = grid_notes(grid, timed=any(one.timed for one in shown))
+    return Table(grid.title, ", ".join(words), [_block(grid, one) for one in shown], notes)
+
+
+def standing_table(standing: Standing) -> Table:
+    places = standing.places
+    lines = [Line(place.name, [], ", ".join(place.marks)) for place in places]
+    for one in standing.measures:
+        scores = {i: p.scores[one.key] for i, p in enumerate(places) if one.key in p.scores}
+        best = leaders(scores, one.sign) if len(scores) > 1 else set()
+        for index, line in enumerate(lines):
+            found = estimate(scores[index].values()) if index in scores else None
+            line.cells.append(_number(found, one, best=index in best))
+    for place, line in zip(places, lines, strict=True):
+        rank = place.mean_rank
+        line.cells.append(Cell(DASH) if rank is None else Cell(f"{rank:.1f}", value=rank))
+        line.cells.append(Cell(f"{place.ran} of {standing.tasks}", value=place.ran))
+    headings = [*(one.title for one in standing.measures), "Mean rank", "Tasks"]
+    notes = [f"Mean rank is by {standing.measures[0].title}."]
+    if any(not place.scores for place in places):
+        notes.append("Only a method that finished every task has a standing.")
+    split = "" if standing.split == "test" else f", {standing.split} split"
+    block = Block("standing", f"Means over these {standing.tasks} tasks", headings, lines)
+    subtitle = f"profile {standing.profile}{split}"
+    return Table(f"Overall standing: {standing.family}", subtitle, [block], notes)
+
+
+def _block(grid: Grid, one: Measure) -> Block:
+    best = set().union(*(grid.best(task, one) for task in grid.columns))
+    letters = hardware_letters(grid) if one.timed else {}
+    lines = [
+        Line(
+            name,
+            [_cell(line.get(task), one, best, letters) for task in grid.columns],
+            line_marks(line),
+        )
+        for name, line in grid.lines.items()
+    ]
+    levels = [grid.chance(task, one.key) for task in grid.columns]
+    if one.sign and any(level is not None for level in levels):
+        cells = [_number(None if level is None else Estimate(level, None), one) for level in levels]
+        lines.append(Line("chance", cells, reference=True))
+    return Block(one.key, one.heading, [grid.heading(task) for task in grid.columns], lines)
+
+
+def _cell(row: Row | None, one: Measure, best: set[Row], letters: dict[str, str]) -> Cell:
+    if row is None:
+        return Cell(DASH)
+    if row.status != "ok":
+        return Cell(row.status, row=row)
+    found = row.estimates.get(one.key)
+    return _number(found, one, best=row in best, flag=letters.get(row.hardware, ""), row=row)
+
+
+def _number(
+    found: Estimate | None,
+    one: Measure,
+    *,
+    best: bool = False,
+    flag: str = "",
+    row: Row | None = None,
+) -> Cell:
+    if found is None:
+        return Cell(DASH, row=row)
+    exact = found.margin is None or one.key == "weights"
+    margin = "" if exact else one.spell(found.margin or 0, like=found.mean)
+    return Cell(one.spell(found.mean), margin, best, flag, found.mean, row)
