@@ -1,0 +1,141 @@
+"""The one replay loop: tell a tracker the events, time it, and take down its answers."""
+
+import random
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from permbench.errors import InvalidAnswer
+from permbench.family import Context
+from permbench.tracking.checkpoint import Checkpoint
+from permbench.tracking.events import Events, generator, likelihood
+from permbench.tracking.scoring import best_labels, checked_marginals, squared_errors
+
+_REHEARSED_TRACKS = 8
+
+
+@dataclass
+class Replay:
+    """Everything that changes during a replay, and so all that a checkpoint holds."""
+
+    method: Any
+    ties: np.random.Generator
+    #: (frame, track): the best assignment.
+    labels: np.ndarray
+    #: For each frame, the squared error summed over the tracks that are present.
+    squared_error: np.ndarray
+    #: For each frame; 0 where the method has none.
+    cliques: np.ndarray
+    largest_clique: int = 0
+    runtime_s: float = 0.0
+    marginals_s: float = 0.0
+    next_frame: int = 0
+    global_random: tuple[Any, ...] = field(default=())
+
+
+def build_method(method_class: Any, n: int, params: Any, seed: int, split: str) -> Any:
+    """A tracker, ready for its first event, whose random numbers follow from the seed alone."""
+    state = int(generator(seed, split, "method").integers(2**32))
+    random.seed(state)
+    np.random.seed(state)
+    method = method_class(n, params=params)
+    if not hasattr(method, "_logged"):
+        raise InvalidAnswer("__init__ must begin with `super().__init__(n, params=params)`.")
+    # Whether warm_up draws random numbers may depend on what an earlier job left in a cache.
+    before = random.getstate(), np.random.get_state()
+    method.warm_up()
+    random.setstate(before[0])
+    np.random.set_state(before[1])
+    return method
+
+
+def replay(method_class: Any, params: Any, events: Events, context: Context) -> Replay:
+    frames, n = events.truth.shape
+    _rehearse(build_method(method_class, n, params, context.seed, context.split), events)
+    checkpoint = Checkpoint(context, method_class, params, events)
+    state: Replay | None = checkpoint.load()
+    if state is None:
+        state = Replay(
+            build_method(method_class, n, params, context.seed, context.split),
+            generator(context.seed, context.split, "ties"),
+            np.zeros_like(events.truth),
+            np.zeros(frames),
+            np.zeros(frames, events.truth.dtype),
+        )
+    else:
+        random.setstate(state.global_random[0])
+        np.random.set_state(state.global_random[1])
+
+    # Between two frames with events, neither the truth nor a tracker's answer changes.
+    eventful = np.unique(np.concatenate([[0], events.mixes[:, 0], events.observations[:, 0]]))
+    bounds = np.append(eventful[eventful >= state.next_frame], frames)
+    mixes = np.searchsorted(events.mixes[:, 0], bounds)
+    observations = np.searchsorted(events.observations[:, 0], bounds)
+    for step in range(len(bounds) - 1):
+        start, stop = int(bounds[step]), int(bounds[step + 1])
+        state.method.progress = start / max(frames - 1, 1)
+        state.runtime_s += _tell(
+            state.method,
+            events,
+            events.mixes[mixes[step] : mixes[step + 1]],
+            events.observations[observations[step] : observations[step + 1]],
+        )
+        try:
+            _ask(state, events, start, stop)
+        except InvalidAnswer as error:
+            raise InvalidAnswer(f"At frame {start}: {error}") from None
+        state.next_frame = stop
+        if checkpoint.is_due():
+            state.global_random = random.getstate(), np.random.get_state()
+            checkpoint.save(state)
+    return state
+
+
+def _tell(method: Any, events: Events, mixes: np.ndarray, observations: np.ndarray) -> float:
+    """Give one frame's events to the tracker, and return the seconds that it took."""
+    n = events.truth.shape[1]
+    pairs = mixes.tolist()
+    seen = [(t, likelihood(n, shown, events.reliability)) for _, t, shown in observations.tolist()]
+    began = time.perf_counter()
+    for _, a, b in pairs:
+        method.mix(a, b, events.p_swap)
+    for track, values in seen:
+        method.observe(track, values)
+    return time.perf_counter() - began
+
+
+def _ask(state: Replay, events: Events, start: int, stop: int) -> None:
+    n = events.truth.shape[1]
+    began = time.perf_counter()
+    answer = state.method.marginals()
+    state.marginals_s += time.perf_counter() - began
+    marginals = checked_marginals(answer, n)
+    state.labels[start:stop] = best_labels(marginals, state.ties)
+    errors = squared_errors(marginals, events.truth[start])
+    state.squared_error[start:stop] = np.einsum("ft,t->f", events.present[start:stop], errors)
+    sizes = state.method.clique_sizes()
+    if len(sizes):
+        if sum(sizes) != n or min(sizes) < 1:
+            raise InvalidAnswer(f"clique_sizes() must give positive sizes that add up to {n}.")
+        state.cliques[start:stop] = len(sizes)
+        state.largest_clique = max(state.largest_clique, int(max(sizes)))
+
+
+def _rehearse(method: Any, events: Events) -> None:
+    """Make every kind of call on a throw-away tracker, so that compilation is never timed.
+
+    The events are made up, so that nothing of the real ones can be remembered.
+    """
+    n = events.truth.shape[1]
+    tracks = min(n, _REHEARSED_TRACKS)
+    truth = list(range(tracks))
+    for a in range(tracks - 1):
+        method.mix(a, a + 1, events.p_swap)
+        if events.p_swap >= 0.5:
+            truth[a], truth[a + 1] = truth[a + 1], truth[a]
+    for track, identity in enumerate(truth):
+        shown = identity if events.reliability > 0 else (identity + 1) % n
+        method.observe(track, likelihood(n, shown, events.reliability))
+        checked_marginals(method.marginals(), n)

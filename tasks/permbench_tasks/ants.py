@@ -1,0 +1,176 @@
+"""Identity management for ants.
+
+Huang, Guestrin, Jiang and Guibas, "Exploiting Probabilistic Independence for Permutations",
+AISTATS 2009. The paper's own recording is not public; `ferda-20` is a composite of the same size.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Literal
+
+import numpy as np
+
+from permbench.datasets.ants import FERDA, load_ferda
+from permbench.datasets.download import Dataset
+from permbench.datasets.trajectories import Columns, Trajectories, read_trajectories
+from permbench.datasets.trajectories.limits import MAX_ANIMALS, require_within_limits
+from permbench.tracking import TrackingTask
+from permbench.tracking.scene import build_scene
+from permbench_tasks.ant_colonies import overlay_halves, segment, walk
+
+
+@dataclass(frozen=True)
+class _Recording:
+    source: str
+    ants: int
+    frames: int
+    body_length: float
+
+
+_REAL = {
+    "ferda-6": _Recording("ferda-6", 6, 4500, 57),
+    "ferda-10": _Recording("ferda-10", 10, 4500, 68),
+    "ferda-20": _Recording("ferda-10", 20, 2250, 68),
+}
+_SIMULATED_ANTS = 20
+_SIMULATED_FRAMES = 2250
+# Its p_obs lies between two of the grid's, so that one colony repeats no cell of the grid.
+_SCALING = [
+    {"recording": "ferda-20", "p_obs": 0.03, "reliability": 1.0, "colonies": colonies}
+    for colonies in (1, 2, 5, 10)
+]
+
+
+class Ants(TrackingTask):
+    """Keep identities on the tracks of ants that meet: real, simulated, or from your own file."""
+
+    name = "ants"
+    grid = {"recording": tuple(_REAL), **TrackingTask.grid, "reliability": (1.0, 0.9)}
+    tune_at = ({"p_obs": 0.01, "reliability": 1.0}, {"p_obs": 0.02, "reliability": 0.9})
+
+    @dataclass(frozen=True)
+    class Params(TrackingTask.Params):
+        recording: Literal["simulated", "ferda-6", "ferda-10", "ferda-20"] | None = None
+        #: The ants in a simulated colony; by default 20.
+        n: int | None = None
+        #: The number of segments that run side by side.
+        colonies: int | None = None
+        #: For each ant and frame, the probability of mixing with an ant of another colony.
+        p_teleport: float = 0.0005
+        #: The names of a long table's columns, where they are not the usual ones.
+        frame_column: str | None = None
+        id_column: str | None = None
+        x_column: str | None = None
+        y_column: str | None = None
+        #: Your own trajectories, in place of a recording.
+        file: str | None = None
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            if self.file is not None and self.recording is not None:
+                raise ValueError("give recording or file, not both")
+            if self.n is not None and (self.file is not None or self.recording in _REAL):
+                raise ValueError("n is for recording=simulated; a recording has its own animals")
+            if self.file is None and self.columns != Columns():
+                raise ValueError("column names need a file")
+            for name, low in (("n", 2), ("colonies", 1)):
+                value = getattr(self, name)
+                if value is not None and not low <= value <= MAX_ANIMALS:
+                    raise ValueError(f"{name} must be from {low} to {MAX_ANIMALS:,}, not {value}")
+            if not 0 <= self.p_teleport <= 1:
+                raise ValueError(f"p_teleport must be from 0 to 1, not {self.p_teleport}")
+
+        @property
+        def columns(self) -> Columns:
+            return Columns(self.frame_column, self.id_column, self.x_column, self.y_column)
+
+    def __init__(self, *, params: Any, settings: Any) -> None:
+        super().__init__(params=params, settings=settings)
+        self.p_teleport = params.p_teleport
+        self._colonies = params.colonies or 1
+        self._real = _REAL.get(params.recording)
+        self._own: Trajectories | None = None
+        if params.file is not None:
+            self._own = read_trajectories(params.file, params.columns)
+            self._length, self._ants, _ = self._own.positions.shape
+        elif self._real:
+            self._length, self._ants = self._real.frames, self._real.ants
+        else:
+            self._length = self.frame_limit or _SIMULATED_FRAMES
+            self._ants = params.n or _SIMULATED_ANTS
+        self._frames = min(self._length, self.frame_limit or self._length)
+        self.n = self._ants * self._colonies
+        require_within_limits("This ants task", self._frames, self.n)
+
+    @classmethod
+    def profile_defaults(cls, settings: Any) -> Mapping[str, Any]:
+        return {"recording": "simulated" if settings.data == "offline" else "ferda-20"}
+
+    @classmethod
+    def expand(cls, settings: Any, typed: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+        axes = dict(cls.grid)
+        if any(typed.get("file", ())):
+            axes["recording"] = (None,)
+        elif settings.data == "offline" or "n" in typed:
+            axes["recording"] = ("simulated",)
+        axes.update(typed)
+        cells = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        if not typed and settings.data == "full":
+            cells += [dict(cell) for cell in _SCALING]
+        return cells
+
+    @classmethod
+    def left_out(cls, settings: Any) -> str | None:
+        if settings.data == "full":
+            return None
+        return (
+            "the real ant recordings and the scaling series, which need a download: "
+            "use --profile standard, or --task ants:recording=ferda-20"
+        )
+
+    def axis(self) -> str:
+        return "p_obs" if self.params.colonies is None else "colonies"
+
+    def datasets(self) -> Sequence[Dataset]:
+        return (FERDA[self._real.source],) if self._real else ()
+
+    def describe(self) -> str | None:
+        part = f"the first {self._frames:,} of {self._length:,} frames (frames=0 replays all)"
+        if self._own is None:
+            return f"{self.params.recording}: {part}." if self._frames < self._length else None
+        scene = build_scene(self, "test")
+        if self.params.radius is not None:
+            origin = "as given"
+        elif self._own.body_length is not None:
+            origin = "the median body length; radius= changes it"
+        else:
+            origin = "half the median distance to the nearest neighbour; radius= changes it"
+        return (
+            f"{self._own.summary()}; {len(scene.encounters):,} encounters"
+            f"{f' in {self._colonies} colonies' if self._colonies > 1 else ''}"
+            f"{f' in {part}' if self._frames < self._length else ''}"
+            f" at radius {scene.radius:g} ({origin}). "
+            "Its identities are taken as the truth; swaps and observations are simulated."
+        )
+
+    def body_length(self) -> float | None:
+        if self._own is not None:
+            return self._own.body_length
+        return self._real.body_length if self._real else 1.0
+
+    def positions(self) -> np.ndarray:
+        if self._own is not None:
+            return self._own.positions
+        if self._real is None:
+            return walk(self._ants, self._frames, "test", colony=0)
+        filmed = load_ferda(self._real.source)
+        return overlay_halves(filmed) if self._real.ants > filmed.shape[1] else filmed
+
+    def segments(self, split: str) -> Sequence[np.ndarray]:
+        colonies = range(self._colonies)
+        if self._own is None and self._real is None:
+            return [walk(self._ants, self._frames, split, colony) for colony in colonies]
+        whole = self.positions()
+        # The first stays whole, so that a derived radius does not depend on the profile.
+        return [whole, *(segment(whole, self._frames, colony) for colony in colonies[1:])]
