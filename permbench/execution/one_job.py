@@ -1,0 +1,101 @@
+"""Running one job in this process. Both executors go through here."""
+
+import io
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from permbench.errors import InvalidAnswer, PermbenchError
+from permbench.execution.isolation import THREADS, isolated
+from permbench.execution.memory import peak_memory
+from permbench.execution.messages import Assignment, Finished, failure, now, timed_out
+from permbench.execution.provenance import provenance
+from permbench.family import Context
+from permbench.records import Record, from_json, to_json
+
+
+class TimedOut(BaseException):
+    """Not an Exception, so that a method's own `except Exception` lets it through."""
+
+
+def run_job(assignment: Assignment, *, gpu: bool, begin: Callable[[], None]) -> Finished:
+    """Calls `begin` once imports are done. Raises nothing but KeyboardInterrupt."""
+    try:
+        return _run(assignment, gpu, begin)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        with suppress(OSError, ValueError):  # the disk is full, or the job closed the stream
+            traceback.print_exc()
+        return failure(assignment, _reason(error, assignment))
+
+
+def _run(assignment: Assignment, gpu: bool, begin: Callable[[], None]) -> Finished:
+    job = assignment.job
+    # Imports come before the reset: a process's first job must start as its later ones do.
+    job.task_source.load()
+    method, params, options = job.load_method()
+    torch: Any = sys.modules.get("torch")
+    gpu = gpu and torch is not None and torch.cuda.is_available()
+    context = Context(
+        seed=job.info.seed,
+        split=job.info.split,
+        options=options,
+        device="cuda" if gpu else "cpu",
+        checkpoint=assignment.checkpoint,
+        checkpoint_every_s=assignment.checkpoint_every_s,
+        keep_weights=assignment.keep_weights,
+    )
+    if assignment.checkpoint.exists():
+        print("Resuming from a checkpoint. --force starts afresh.", file=sys.stderr)
+    with isolated(job.info.seed, gpu=gpu), peak_memory(gpu=gpu) as peaks:
+        begin()
+        start = time.perf_counter()
+        outcome = method.family.run(job.build_task(), method, params, context)
+        seconds = time.perf_counter() - start
+
+    card = torch.cuda.get_device_properties(torch.cuda.current_device()) if gpu else None
+    record = Record(
+        job=job.info,
+        status="ok",
+        finished=now(),
+        metrics=outcome.metrics,
+        chance=outcome.chance,
+        timings={**outcome.timings, "job_s": seconds, **peaks},
+        details=outcome.details,
+        marks=outcome.marks,
+        curves=outcome.curves,
+        examples=outcome.examples,
+        provenance=provenance(card and card.name, THREADS),
+    )
+    try:
+        record = from_json(to_json(record))
+    except (TypeError, ValueError) as error:
+        raise InvalidAnswer(f"The result cannot be stored as JSON: {error}.") from error
+    predictions = io.BytesIO()
+    arrays: dict[str, Any] = outcome.predictions
+    np.savez_compressed(predictions, **arrays)
+    hardware = card and f"{card.name}, GPU-{card.uuid}"
+    return Finished(
+        assignment.key, record, predictions.getvalue(), outcome.weights, hardware=hardware
+    )
+
+
+def _reason(error: BaseException, assignment: Assignment) -> str:
+    if isinstance(error, TimedOut):
+        return timed_out(assignment.timeout or 0)
+    if isinstance(error, SystemExit):
+        return f"The job called exit({error.code!r})."
+    if isinstance(error, InvalidAnswer | PermbenchError):
+        return str(error)
+    if type(error).__name__ == "OutOfMemoryError":  # torch's
+        return "Out of GPU memory. Raise --gpus-per-job, up to 1, or use a smaller batch."
+    described = f"{type(error).__name__}: {error}".removesuffix(": ")
+    if isinstance(error, MemoryError) or "can't allocate memory" in described:
+        return f"Out of memory. {described}"
+    return described
