@@ -1,0 +1,116 @@
+"""The data files beside the published records: what others claim, and what is missing and why."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from permbench.records import JobInfo
+from permbench.report.selection import matches
+
+
+@dataclass(frozen=True)
+class Source:
+    #: Such as "Diallo et al. (2020)".
+    name: str
+    reference: str
+    #: For each profile that tests its claims, how that set-up differs from the source's.
+    setups: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Claim:
+    source: str
+    text: str
+    #: A key of `rules.RULES`, or of `proofs.PROOFS`. Empty for a claim that is not tested.
+    rule: str = ""
+    where: str = ""
+    note: str = ""
+    method: str = ""
+    rivals: Sequence[str] = ()
+    #: Tasks as `report --task` takes them, and the axis that they must have.
+    tasks: Sequence[str] = ()
+    axis: str | None = None
+    measure: str = ""
+    tolerance: float = 0.0
+    #: The cited tables that a proof reads.
+    tables: Sequence[str] = ()
+
+    def covers(self, job: JobInfo) -> bool:
+        on_axis = self.axis in (None, job.axis)
+        return on_axis and any(matches(job.task, pattern) for pattern in self.tasks)
+
+
+@dataclass(frozen=True)
+class CitedTable:
+    source: str
+    where: str
+    #: One pattern for each column, and its number of items.
+    tasks: list[str]
+    n: list[int]
+    #: For each measure and method, one number for each task.
+    numbers: dict[str, dict[str, list[float]]]
+
+    def cells(self) -> Iterator[tuple[str, str, int, dict[str, float]]]:
+        """Each method and task, with its n and its scores."""
+        for method in dict.fromkeys(name for lines in self.numbers.values() for name in lines):
+            for index, (task, n) in enumerate(zip(self.tasks, self.n, strict=True)):
+                found = {
+                    k: lines[method][index] for k, lines in self.numbers.items() if method in lines
+                }
+                yield method, task, n, found
+
+
+@dataclass(frozen=True)
+class Absence:
+    """Why cells of a published board have no record. What is left out matches everything."""
+
+    profile: str
+    reason: str
+    tasks: Sequence[str] = ()
+    methods: Sequence[str] = ()
+
+    def covers(self, job: JobInfo) -> bool:
+        return job.profile == self.profile and all(
+            not patterns or any(matches(plugin, pattern) for pattern in patterns)
+            for plugin, patterns in ((job.task, self.tasks), (job.method, self.methods))
+        )
+
+    def describe(self) -> str:
+        methods = f", {', '.join(self.methods)}" if self.methods else ""
+        tasks = f" on {', '.join(self.tasks)}" if self.tasks else ""
+        return f"Profile {self.profile}{methods}{tasks}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Literature:
+    sources: dict[str, Source]
+    claims: list[Claim]
+    errors: list[Claim]
+    tables: dict[str, CitedTable]
+    absences: list[Absence]
+
+    def reported(self, source: str, method: str, job: JobInfo, key: str) -> float | None:
+        """The number that `source` gives for `method` on the task of `job`."""
+        for table in self.tables.values():
+            line = table.numbers.get(key.removesuffix("_strict"), {}).get(method, [])
+            for pattern, number in zip(table.tasks, line, strict=False):
+                if table.source == source and matches(job.task, pattern):
+                    return number
+        return None
+
+
+def read_literature(root: Path) -> Literature:
+    data = _read(root / "claims.toml")
+    return Literature(
+        {key: Source(**fields) for key, fields in data["source"].items()},
+        [Claim(**fields) for fields in data["claim"]],
+        [Claim(**fields) for fields in data["error"]],
+        {key: CitedTable(**fields) for key, fields in data["table"].items()},
+        [Absence(**fields) for fields in _read(root / "missing.toml").get("missing", [])],
+    )
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text(encoding="utf-8"))

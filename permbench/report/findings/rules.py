@@ -1,0 +1,208 @@
+"""The rules that turn measured rows into a verdict. Each docstring is shown to the reader."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from permbench.report.findings.claims import Claim, Literature
+from permbench.report.grids import Grid
+from permbench.report.measures import Measure, measure
+from permbench.report.rows import Row
+from permbench.report.statistics import ROUNDING, Estimate, difference
+
+Outcome = Literal["for", "against", "undecided"]
+
+VERDICT_RULE = (
+    "A claim is split into cases, usually one for each task, and its rule counts each case for it, "
+    "against it or undecided. It holds if every case is for it. It does not hold if some case is "
+    "against it and no more are for it. It is inconclusive if no case is decided, not tested if "
+    "there is no case, and otherwise holds in part. Differences are paired by seed and carry a "
+    "95% t interval. With one seed there is no interval, the single difference decides, and the "
+    "verdict says so."
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    outcome: Outcome
+    #: The fewest seeds behind any of its numbers.
+    seeds: int
+    #: The evidence, by column heading.
+    cells: dict[str, str]
+
+
+def verdict(cases: Sequence[Case]) -> str:
+    if not cases:
+        return "not tested"
+    pro, con = (sum(case.outcome == side for case in cases) for side in ("for", "against"))
+    if pro == len(cases):
+        return "holds"
+    if con >= pro:
+        return "does not hold" if con else "inconclusive"
+    return "holds in part"
+
+
+def beats(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
+    """For, if the method is ahead of every rival by more than the interval of the difference.
+    Against, if it is that far behind any. The rival shown is the one with the best mean."""
+    one = measure(claim.measure)
+    for row, rivals in _contests(claim, grid):
+        gaps = {rival: _gap(row, rival, one) for rival in rivals}
+        signs = [one.sign * _direction(gap) for gap in gaps.values()]
+        outcome: Outcome = "against" if min(signs) < 0 else "for" if min(signs) > 0 else "undecided"
+        best = max(rivals, key=lambda rival: one.sign * rival.estimates[one.key].mean)
+        cells = {"Task": row.task, **_reported(claim, row, cited), **_measured(row, best, one)}
+        yield Case(outcome, _seeds(row, *rivals), cells)
+
+
+def similar(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
+    """For, if the mean difference is within {tolerance}. Against, if its whole interval is
+    beyond that."""
+    one = measure(claim.measure)
+    for row, rivals in _contests(claim, grid):
+        for rival in rivals:
+            gap = _gap(row, rival, one)
+            outcome = _within(abs(gap.mean), gap.margin, claim.tolerance) if gap else "undecided"
+            yield Case(
+                outcome, _seeds(row, rival), {"Task": row.task, **_measured(row, rival, one)}
+            )
+
+
+def reaches(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
+    """For, if the measured mean is no more than {tolerance} below the reported number. Against,
+    if its whole interval is lower than that."""
+    one = measure(claim.measure)
+    for row in _rows(claim, grid, claim.method):
+        if (theirs := cited.reported(claim.source, claim.method, row.job, one.key)) is not None:
+            ours = row.estimates[one.key]
+            cells = {"Task": row.task, "Reported": str(theirs), "Measured": spell(ours, one)}
+            yield Case(
+                _within(theirs - ours.mean, ours.margin, claim.tolerance), _seeds(row), cells
+            )
+
+
+def rises(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
+    """For, if the last column of a table is above its first by more than the interval of the
+    difference. Against, if it is that far below."""
+    return _trend(claim, grid, 1)
+
+
+def falls(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
+    """For, if the last column of a table is below its first by more than the interval of the
+    difference. Against, if it is that far above."""
+    return _trend(claim, grid, -1)
+
+
+def outlasts(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
+    """At the largest size: for, if the method finished and the rival was skipped as too large or
+    took {tolerance} times as long. Against, if the method did not finish or the rival was quicker
+    than that."""
+    one, task = measure(claim.measure), list(grid.columns)[-1]
+    row = grid.lines.get(claim.method, {}).get(task)
+    for name in claim.rivals:
+        rival = grid.lines.get(name, {}).get(task)
+        if not row or not rival or not claim.covers(row.job):
+            continue
+        outcome: Outcome = "undecided"
+        if row.status in ("failed", "skipped"):
+            outcome = "against"
+        elif row.status == "ok" and rival.status == "skipped":
+            outcome = "for"
+        elif row.status == rival.status == "ok" and row.hardware == rival.hardware:
+            ours, theirs = (each.estimates[one.key].mean for each in (row, rival))
+            outcome = "for" if theirs >= claim.tolerance * ours else "against"
+        cells = {"Task": task, "n": str(row.job.n)} | {
+            f"Measured: {each.method}": spell(each.estimates[one.key], one)
+            if each.status == "ok"
+            else f"{each.status}: {each.reason}"
+            for each in (row, rival)
+        }
+        yield Case(outcome, _seeds(row), cells)
+
+
+RULES: dict[str, Callable[[Claim, Grid, Literature], Iterator[Case]]] = {
+    rule.__name__: rule for rule in (beats, similar, reaches, rises, falls, outlasts)
+}
+
+
+def spell(found: Estimate | None, one: Measure, *, signed: bool = False) -> str:
+    if found is None:
+        return "not comparable"
+    text = one.spell(found.mean)
+    plus = "+" if signed and not text.startswith("-") else ""
+    margin = "" if found.margin is None else f" ± {one.spell(found.margin, like=found.mean)}"
+    return plus + text + margin
+
+
+def _rows(claim: Claim, grid: Grid, method: str) -> list[Row]:
+    line = grid.lines.get(method, {})
+    rows = (line[task] for task in grid.columns if task in line)
+    return [
+        r for r in rows if r.status == "ok" and claim.measure in r.scores and claim.covers(r.job)
+    ]
+
+
+def _contests(claim: Claim, grid: Grid) -> Iterator[tuple[Row, list[Row]]]:
+    """The tasks that the method and every rival finished."""
+    others = [rival for name in claim.rivals for rival in _rows(claim, grid, name)]
+    for row in _rows(claim, grid, claim.method):
+        rivals = [rival for rival in others if rival.task == row.task]
+        if len(rivals) == len(claim.rivals):
+            yield row, rivals
+
+
+def _gap(first: Row, second: Row, one: Measure) -> Estimate | None:
+    if one.timed and first.hardware != second.hardware:
+        return None
+    return difference(first.scores[one.key], second.scores[one.key])
+
+
+def _direction(gap: Estimate | None) -> int:
+    if gap is None or abs(gap.mean) <= (gap.margin or 0) + ROUNDING:
+        return 0
+    return 1 if gap.mean > 0 else -1
+
+
+def _within(distance: float, margin: float | None, tolerance: float) -> Outcome:
+    if distance <= tolerance + ROUNDING:
+        return "for"
+    return "against" if distance - (margin or 0) > tolerance else "undecided"
+
+
+def _seeds(*rows: Row) -> int:
+    return min(len(row.records) for row in rows)
+
+
+def _trend(claim: Claim, grid: Grid, sign: int) -> Iterator[Case]:
+    one, rows = measure(claim.measure), _rows(claim, grid, claim.method)
+    if len(rows) > 1:
+        first, last = rows[0], rows[-1]
+        gap = _gap(last, first, one)
+        outcomes: dict[int, Outcome] = {1: "for", -1: "against", 0: "undecided"}
+        cells = {"Tasks": grid.title} | {
+            f"Measured: {grid.heading(row.task)}": spell(row.estimates[one.key], one)
+            for row in (first, last)
+        }
+        cells["Difference"] = spell(gap, one, signed=True)
+        yield Case(outcomes[sign * _direction(gap)], _seeds(first, last), cells)
+
+
+def _measured(row: Row, rival: Row, one: Measure) -> dict[str, str]:
+    return {
+        f"Measured: {row.method}": spell(row.estimates[one.key], one),
+        "Measured: rival": f"{spell(rival.estimates[one.key], one)} ({rival.method})",
+        "Difference": spell(_gap(row, rival, one), one, signed=True),
+    }
+
+
+def _reported(claim: Claim, row: Row, cited: Literature) -> dict[str, str]:
+    numbers = {
+        name: number
+        for name in (claim.method, *claim.rivals)
+        if (number := cited.reported(claim.source, name, row.job, claim.measure)) is not None
+    }
+    own = numbers.pop(claim.method, None)
+    if own is None or not numbers:
+        return {}
+    best = max(numbers, key=numbers.__getitem__)
+    return {f"Reported: {claim.method}": str(own), "Reported: rival": f"{numbers[best]} ({best})"}

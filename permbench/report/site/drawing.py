@@ -1,0 +1,142 @@
+"""Plots drawn with Matplotlib."""
+
+import io
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
+
+from permbench.report.site.plots import Plot, Series
+
+# Mid-tones, which show on a light page and on a dark one. Markers differ too, for the colour-blind.
+_COLOURS = (
+    "#3b78d8 #e8833a #2fa463 #d94a4a #9467d8 #a9744f #e269b5 #1fb1c1 #a8a826 #7b8aa0 #d9a800 "
+    "#0e8077 #b0357c"
+).split()
+_MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼"}
+_INK = "#555b66"
+_MOST_TICKS = 10
+
+STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "permbench",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.18,
+    **dict.fromkeys(
+        (
+            "text.color",
+            "axes.labelcolor",
+            "axes.edgecolor",
+            "xtick.color",
+            "ytick.color",
+            "grid.color",
+        ),
+        _INK,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Look:
+    """How one method appears in every plot of a page."""
+
+    index: int
+    colour: str
+    marker: str
+    symbol: str
+
+
+def looks_of(names: Iterable[str]) -> dict[str, Look]:
+    markers = list(_MARKERS.items())
+    return {
+        name: Look(index, _COLOURS[index % len(_COLOURS)], *markers[index % len(markers)])
+        for index, name in enumerate(dict.fromkeys(names))
+    }
+
+
+def svg(plot: Plot, looks: dict[str, Look]) -> str:
+    """To be put in a page, whose font and text colour it takes."""
+    text = io.StringIO()
+    with rc_context(STYLE):
+        figure = Figure(figsize=(4.2, 3.1))
+        draw(figure.add_axes((0.15, 0.16, 0.82, 0.81)), plot, looks)
+        figure.savefig(text, format="svg", transparent=True)
+    drawing = text.getvalue()
+    drawing = drawing[drawing.index("<svg") :].replace(_INK, "currentColor")
+    drawing = re.sub(r'id="series-(\d+)"', r'data-series="\1"', drawing)
+    # Only markers and clipping paths are referred to. Other ids would repeat from plot to plot.
+    unwanted = r'<metadata>.*?</metadata>|<style.*?</style>| id="[\w.]+_\d+"|font-family: [^;"]*;?'
+    return re.sub(r"\s+", " ", re.sub(unwanted, "", drawing, flags=re.DOTALL))
+
+
+def draw(axes: Axes, plot: Plot, looks: dict[str, Look]) -> None:
+    points = [point for series in plot.series for point in series.points]
+    if plot.log_x and all(point.x > 0 for point in points):
+        axes.set_xscale("log")
+    if plot.log_y and all(point.y > 0 for point in points):
+        axes.set_yscale("log")
+    for series in plot.series:
+        _line(axes, series, looks[series.name])
+    if plot.chance:
+        xs, ys = zip(*((point.x, point.y) for point in plot.chance), strict=True)
+        axes.plot(xs, ys, ":", color=_INK, linewidth=1.2, label="chance")
+
+    # Fixed before the intervals are drawn, so that one wide interval cannot flatten the means.
+    axes.margins(0.06, 0.1)
+    low, high = axes.get_ylim()
+    slack = 0.03 * (high - low) if axes.get_yscale() == "linear" else 0
+    axes.set_ylim(max(low, plot.limits[0] - slack), min(high, plot.limits[1] + slack))
+    for series in plot.series:
+        _intervals(axes, series, looks[series.name])
+
+    for axis in (axes.xaxis, axes.yaxis):
+        if axis.get_scale() == "log":
+            first, last = axis.get_view_interval()
+            steps = (1,) if last > 200 * first else (1, 2, 5) if last > 4 * first else range(1, 10)
+            axis.set_major_locator(LogLocator(subs=tuple(steps)))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            axis.set_minor_locator(NullLocator())
+            axis.set_minor_formatter(NullFormatter())
+    if 0 < len(plot.ticks) <= _MOST_TICKS:
+        axes.set_xticks(list(plot.ticks), list(plot.ticks.values()))
+    axes.set_xlabel(
+        plot.x_label[:1].upper() + plot.x_label[1:] if " " in plot.x_label else plot.x_label
+    )
+    axes.set_ylabel(plot.y_label)
+
+
+def _line(axes: Axes, series: Series, look: Look) -> None:
+    axes.plot(
+        [point.x for point in series.points],
+        [point.y for point in series.points],
+        color=look.colour,
+        marker=look.marker,
+        markersize=4.5 if len(series.points) > 1 else 6.5,
+        linewidth=1.4,
+        linestyle="--" if series.dashed else "-",
+        label=series.name,
+        gid=f"series-{look.index}",
+    )
+
+
+def _intervals(axes: Axes, series: Series, look: Look) -> None:
+    low, high = axes.get_ylim()
+    xs, ys = [], []
+    for point in series.points:
+        if point.margin:
+            xs += [point.x, point.x, float("nan")]
+            ys += [
+                max(low, point.y - point.margin),
+                min(high, point.y + point.margin),
+                float("nan"),
+            ]
+    if xs:
+        axes.plot(xs, ys, color=look.colour, linewidth=1, alpha=0.55, gid=f"series-{look.index}")

@@ -1,0 +1,33 @@
+"""The README's picture: quality against size, for each ordering table."""
+
+import io
+from collections.abc import Sequence
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from permbench.report.grids import Grid
+from permbench.report.measures import headline
+from permbench.report.site.drawing import STYLE, draw, looks_of
+from permbench.report.site.plots import against_axis
+
+
+def overview_png(grids: Sequence[Grid]) -> bytes | None:
+    """None if no table has results at several sizes."""
+    sized = [g for g in grids if len({row.job.n for row in g.rows if row.status == "ok"}) > 1]
+    shown = [grid for grid in sized if grid.family == sized[0].family][::-1][:3]
+    if not shown:
+        return None
+    looks = looks_of(name for grid in shown for name in grid.lines)
+    content = io.BytesIO()
+    with rc_context(STYLE):
+        figure = Figure(figsize=(3.3 * len(shown) + 1.8, 3.4), layout="constrained")
+        for axes, grid in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+            draw(axes, against_axis(grid, headline(grid.measures)[0]), looks)
+            axes.set_title(grid.title)
+        keys = [Line2D([], [], color=look.colour, marker=look.marker) for look in looks.values()]
+        keys.append(Line2D([], [], color="grey", linestyle=":"))
+        figure.legend(keys, [*looks, "chance"], loc="outside right center", frameon=False)
+        figure.savefig(content, format="png", dpi=150, metadata={"Software": None})
+    return content.getvalue()

@@ -1,0 +1,164 @@
+"""Which plots a grid gets, as points. Nothing is drawn here."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from permbench.report.grids import Grid
+from permbench.report.measures import headline, measure
+from permbench.report.rows import Row
+from permbench.report.statistics import mean
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    margin: float = 0.0
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: list[Point]
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x_label: str
+    y_label: str
+    series: list[Series]
+    ticks: dict[float, str] = field(default_factory=dict)
+    chance: list[Point] = field(default_factory=list)
+    log_x: bool = False
+    log_y: bool = False
+    #: The range that the measure can take. A wide interval is cut off there.
+    limits: tuple[float, float] = (float("-inf"), float("inf"))
+    note: str = ""
+
+
+def plots_of(grid: Grid) -> list[Plot]:
+    keys = [key for key in headline(grid.measures) if key in grid.measures]
+    if not keys:
+        return []
+    plots = []
+    if len(grid.columns) > 1:
+        plots += [against_axis(grid, key) for key in keys]
+        if {"cliques", "clique_size"} <= set(grid.measures):
+            plots.append(_cliques(grid))
+    if len(keys) > 1 and "runtime_s" in keys:
+        plots.append(_against_runtime(grid, keys[0]))
+    return [plot for plot in plots if plot.series]
+
+
+def against_axis(grid: Grid, key: str) -> Plot:
+    one = measure(key)
+    label, places, ticks = _axis(grid)
+    rows, note = _on_like_hardware(grid.rows) if one.timed else (grid.rows, "")
+    levels = ((x, grid.chance(task, key)) for task, x in places.items())
+    return Plot(
+        f"{one.title} against {label}",
+        label,
+        one.title,
+        list(_series(grid, rows, key, places)),
+        ticks,
+        chance=[Point(x, level) for x, level in levels if level is not None],
+        log_x=_spans_widely(list(ticks)),
+        log_y=one.timed,
+        limits=one.limits,
+        note=note,
+    )
+
+
+def _cliques(grid: Grid) -> Plot:
+    label, places, ticks = _axis(grid)
+    # A method that keeps every item in one clique would only flatten the plot.
+    rows = [
+        row
+        for line in grid.lines.values()
+        if any(r.estimates["cliques"].mean > 1 for r in line.values() if "cliques" in r.scores)
+        for row in line.values()
+    ]
+    series = [
+        *_series(grid, rows, "cliques", places),
+        *_series(grid, rows, "clique_size", places, dashed=True),
+    ]
+    return Plot(
+        f"Cliques against {label}",
+        label,
+        "Number, and mean size",
+        series,
+        ticks,
+        log_x=_spans_widely(list(ticks)),
+        limits=measure("cliques").limits,
+        note="Solid: the number of cliques. Dashed: their mean size.",
+    )
+
+
+def _against_runtime(grid: Grid, key: str) -> Plot:
+    one = measure(key)
+    task = max(reversed(grid.columns), key=lambda task: len(grid.scored(task)))
+    rows, note = _on_like_hardware(grid.scored(task))
+    series = [
+        Series(name, [_point(row.estimates["runtime_s"].mean, row, key)])
+        for name, line in grid.lines.items()
+        if (row := line.get(task)) and row in rows and {key, "runtime_s"} <= row.scores.keys()
+    ]
+    where = f", at {grid.heading(task)}" if grid.axis else ""
+    title = f"{one.title} against runtime{where}"
+    return Plot(title, "Runtime (s)", one.title, series, log_x=True, limits=one.limits, note=note)
+
+
+def _series(
+    grid: Grid, rows: Sequence[Row], key: str, places: dict[str, float], dashed: bool = False
+) -> Iterator[Series]:
+    for name, line in grid.lines.items():
+        points = [
+            _point(x, row, key)
+            for task, x in places.items()
+            if (row := line.get(task)) and row in rows and row.status == "ok" and key in row.scores
+        ]
+        if points:
+            yield Series(name, points, dashed)
+
+
+def _point(x: float, row: Row, key: str) -> Point:
+    found = row.estimates[key]
+    return Point(x, found.mean, found.margin or 0.0)
+
+
+def _axis(grid: Grid) -> tuple[str, dict[str, float], dict[float, str]]:
+    """The axis's name, each task's place on it, and the ticks."""
+    sizes = {row.task: row.job.n for row in grid.rows}
+    ratios = {
+        task: [
+            r.estimates["obs_per_mix"].mean for r in grid.scored(task) if "obs_per_mix" in r.scores
+        ]
+        for task in grid.columns
+    }
+    if len(set(sizes.values())) == len(grid.columns):
+        label, places = "number of items", {task: float(sizes[task]) for task in grid.columns}
+    elif all(ratios.values()):
+        label = "observations per mixing event"
+        places = {task: mean(values) for task, values in ratios.items()}
+    else:
+        places = {task: float(index) for index, task in enumerate(grid.columns)}
+        return grid.axis or "task", places, {x: grid.columns[task] for task, x in places.items()}
+    places = dict(sorted(places.items(), key=lambda item: item[1]))
+    return label, places, {x: f"{x:.0f}" if x >= 10 else f"{x:.2g}" for x in places.values()}
+
+
+def _spans_widely(values: list[float]) -> bool:
+    return min(values) > 0 and max(values) > 7 * min(values)
+
+
+def _on_like_hardware(rows: Sequence[Row]) -> tuple[list[Row], str]:
+    kinds = Counter(row.hardware for row in rows if row.status == "ok").most_common()
+    if not kinds:
+        return [], ""
+    left_out = " Results from other hardware are left out." if len(kinds) > 1 else ""
+    return [
+        row for row in rows if row.hardware == kinds[0][0]
+    ], f"Timed on {kinds[0][0]}.{left_out}"

@@ -1,0 +1,184 @@
+"""The check that submitted records must pass. It finds mistakes; only a rerun finds invention."""
+
+import re
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from permbench.errors import PermbenchError
+from permbench.metrics import score
+from permbench.profiles import BUILT_IN, load_profile
+from permbench.records import Record
+from permbench.report.bounds import impossibilities
+from permbench.report.folding import fold, well_formed
+from permbench.report.loading import read_published, run_folders
+from permbench.report.measures import headline, measure
+from permbench.report.published import BOARD_PROFILE, matching_profile
+from permbench.report.rows import Row
+from permbench.store import read_folder
+
+_TOLERANCE = 1e-6
+_ABSOLUTE_PATH = re.compile(
+    r"""(?:^|(?<=[\s='"(:,]))(?:~/|/[^\s/'"]+/|[A-Za-z]:[\\/](?!/)|\\\\\w|file://)[^\s'"]*"""
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    #: What must be put right.
+    faults: list[str]
+    #: What a reviewer should know.
+    remarks: list[str]
+    summary: str
+
+
+def validate(folder: Path) -> Verdict:
+    faults: list[str] = []
+    folders = []
+    recomputed = 0
+    for run in run_folders(folder):
+        contents = read_folder(run)
+        faults += contents.problems
+        folders.append({str(path): record for path, record in contents.records.items()})
+        for path, record in contents.records.items():
+            if not well_formed(record):
+                continue
+            found = list(record_faults(record, path.name))
+            predictions = run / "predictions" / f"{record.job.key}.npz"
+            if record.status == "ok" and record.job.family == "ordering" and predictions.exists():
+                found += _prediction_faults(record, predictions)
+                recomputed += 1
+            faults += [f"{path}: {fault}" for fault in found]
+    rows, unused = fold(folders)
+    faults += unused
+    if not any(row.records for row in rows):
+        faults.append(f"{folder} holds no finished job. `permbench run` writes them.")
+
+    published, _ = read_published()
+    by_task = defaultdict(list)
+    for row in published:
+        by_task[row.task].append(row)
+    for row in rows:
+        faults += _row_faults(row, by_task.get(row.task, []))
+
+    count = sum(map(len, folders))
+    outcome = f"{len(faults)} fault{'s' if len(faults) > 1 else ''}" if faults else "No fault"
+    summary = f"{outcome} in {count} records. {recomputed} were scored again from predictions."
+    return Verdict(faults, list(_remarks(rows, published)), summary)
+
+
+def record_faults(record: Record, file_name: str) -> Iterator[str]:
+    """What is wrong with one record, taken alone."""
+    job = record.job
+    if file_name != (name := job.key + (".failed.json" if record.status == "failed" else ".json")):
+        yield f"was renamed or edited; this job's file is {name}"
+    try:
+        datetime.fromisoformat(record.finished)
+    except ValueError:
+        yield f"its finishing time, {record.finished!r}, is not in ISO 8601"
+    for path in {
+        found for text in _texts(asdict(record)) for found in _ABSOLUTE_PATH.findall(text)
+    }:
+        yield f"holds the private path {path}; use a relative one and run it again"
+    if record.status != "ok":
+        if not record.reason:
+            yield f"is {record.status} without a reason"
+        return
+
+    numbers = record.metrics | record.timings
+    for key in dict.fromkeys(["kendall", "pc", *headline(record.metrics)]):
+        if key not in numbers:
+            yield f"has no {key}"
+    for key in ("packages", "device"):
+        if not record.provenance.get(key):
+            yield f"does not give its {key}"
+    for key, value in (*numbers.items(), *record.chance.items()):
+        low, high = measure(key).limits
+        if not low - _TOLERANCE <= value <= high + _TOLERANCE:
+            yield f"{key} is {value}, outside {low:g} to {high:g}"
+
+    # In tracking, the number of items that are scored may change from frame to frame.
+    n = job.n if job.family == "ordering" else None
+    strict = {
+        key.removesuffix("_strict"): value
+        for key, value in record.metrics.items()
+        if key.endswith("_strict")
+    }
+    yield from impossibilities(record.metrics, n, _TOLERANCE)
+    yield from (f"strict {fault}" for fault in impossibilities(strict, n, _TOLERANCE))
+    for key, value in strict.items():
+        if value > record.metrics.get(key, value) + _TOLERANCE:
+            yield f"{key}_strict is above {key}, which allows for ties"
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _prediction_faults(record: Record, path: Path) -> Iterator[str]:
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            predicted, true = arrays["predicted"], arrays["true"]
+            scores = score(predicted, true, arrays.get("groups"))
+        scores |= {f"{key}_strict": value for key, value in score(predicted, true).items()}
+    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
+        yield f"its predictions, {path.name}, are damaged; run the job again with --force"
+        return
+    if true.shape[-1] != record.job.n:
+        yield f"its predictions have {true.shape[-1]} items in a sequence, not {record.job.n}"
+    for key, value in scores.items():
+        if abs(record.metrics.get(key, value) - value) > _TOLERANCE:
+            yield f"{key} is {record.metrics[key]:.6f}, but its predictions score {value:.6f}"
+
+
+def _row_faults(row: Row, published: list[Row]) -> Iterator[str]:
+    job, cell = row.job, f"{row.method} on {row.task}"
+    try:
+        profile = matching_profile(row, published) if published else BOARD_PROFILE
+    except PermbenchError as error:
+        yield " ".join(line.strip() for line in str(error).splitlines())
+        return
+    if job.profile != profile and (published or job.profile != "paper"):
+        yield f"{cell} has the profile {job.profile}. Run it with --profile {profile}."
+    elif job.split != "test":
+        yield f"{cell} is on the {job.split} split. Run it with --split test."
+    elif row.status in ("failed", "stale"):
+        yield f"{cell} is {row.status} ({row.reason}). Run: {job.command}"
+    elif row.stale_seeds:
+        yield f"{cell} has seeds from older code. Run them again: {job.command}"
+    elif row.status == "ok" and job.profile in BUILT_IN:
+        # No gaps, so that unlucky seeds cannot be left out.
+        seeds = [record.job.seed for record in row.records]
+        wanted = range(max(load_profile(job.profile).seeds, len(seeds)))
+        if absent := sorted(set(wanted) - set(seeds)):
+            yield f"{cell} lacks seed {', '.join(map(str, absent))}. Run: {job.command}"
+
+
+def _remarks(rows: list[Row], published: list[Row]) -> Iterator[str]:
+    board = defaultdict(set)
+    for row in published:
+        board[row.job.profile, row.job.family].add(row.task)
+    ran: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for row in rows:
+        if row.status == "ok":
+            ran[row.job.profile, row.job.family, row.method].add(row.task)
+    for (profile, family, method), tasks in ran.items():
+        if wanted := board[profile, family]:
+            if absent := wanted - tasks:
+                yield (
+                    f"{method} has no result on {len(absent)} of the {len(wanted)} {family} tasks "
+                    f"of {profile}, so it gets no overall standing."
+                )
+            if new := tasks - wanted:
+                yield f"{method} ran on tasks that are new to the board: {', '.join(sorted(new))}."
