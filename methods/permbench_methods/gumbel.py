@@ -1,0 +1,33 @@
+"""Mena et al., Learning Latent Permutations with Gumbel-Sinkhorn Networks, ICLR 2018."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from permbench.ordering import LogUniform, log_sinkhorn
+from permbench_methods.heads import MatrixMethod, matrix_loss
+
+
+class Gumbel(MatrixMethod):
+    """Sinkhorn on logits with Gumbel noise and a temperature; prediction uses no noise."""
+
+    name = "gumbel"
+    capturable = True
+    search_space = {"temperature": LogUniform(0.5, 4), "noise": LogUniform(0.1, 1)}
+
+    @dataclass(frozen=True)
+    class Params(MatrixMethod.Params):
+        temperature: float = 1.0
+        noise: float = 1.0
+        samples: int = 4
+        iterations: int = 10
+
+    def loss(self, features: Tensor, ranks: Tensor) -> Tensor:
+        params = self.params
+        logits = self.logits(features).repeat(params.samples, 1, 1)
+        gumbel = -(-torch.rand_like(logits).clamp_min(1e-20).log()).log()
+        log_p = log_sinkhorn(
+            (logits + params.noise * gumbel) / params.temperature, params.iterations
+        )
+        return matrix_loss(log_p, ranks.repeat(params.samples, 1), params.loss)

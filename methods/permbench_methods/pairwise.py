@@ -1,0 +1,21 @@
+"""The loss of RankNet: Burges et al., Learning to Rank using Gradient Descent, ICML 2005."""
+
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from permbench.ordering import LogUniform
+from permbench_methods.heads import ScoreMethod
+
+
+class Pairwise(ScoreMethod):
+    """A logistic loss on the score difference of every pair."""
+
+    name = "pairwise"
+    capturable = True
+    search_space = {"scale": LogUniform(0.3, 30)}
+
+    def loss(self, features: Tensor, ranks: Tensor) -> Tensor:
+        scores = self.scores(features)
+        before = ranks[:, :, None] < ranks[:, None, :]
+        pairs = len(ranks) * self.n * (self.n - 1) / 2
+        return (softplus(scores[:, :, None] - scores[:, None, :]) * before).sum() / pairs

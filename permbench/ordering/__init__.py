@@ -1,0 +1,18 @@
+"""Learning to put items in order: base classes for tasks and methods, and building blocks."""
+
+from permbench.ordering.batches import Batch, Pool
+from permbench.ordering.method import OrderingMethod
+from permbench.ordering.operations import best_assignment, log_sinkhorn, ranks_of
+from permbench.ordering.task import OrderingTask
+from permbench.plugins.base import LogUniform
+
+__all__ = [
+    "Batch",
+    "LogUniform",
+    "OrderingMethod",
+    "OrderingTask",
+    "Pool",
+    "best_assignment",
+    "log_sinkhorn",
+    "ranks_of",
+]

@@ -1,0 +1,64 @@
+"""Sequences to be ordered, as tasks hand them to the harness."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    #: (sequences, n, *item_shape), in the order in which a method sees them.
+    items: Tensor
+    #: (sequences, n): the 0-based place where each item belongs.
+    ranks: Tensor
+    #: (sequences, n): items of a sequence with equal values are interchangeable.
+    groups: Tensor | None = None
+
+    @classmethod
+    def sorted_by(cls, values: Tensor, items: Tensor) -> "Batch":
+        """Items that belong in ascending order of their (sequences, n) values."""
+        return cls(items, stable_ranks(values), values)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Training sequences that share their items, so that each item is encoded once."""
+
+    #: (size, *item_shape)
+    items: Tensor
+    #: (sequences, n): which of `items` each sequence holds.
+    members: Tensor
+    #: (sequences, n), with ties broken by position.
+    ranks: Tensor
+
+    @classmethod
+    def reshuffling(cls, batch: Batch, sequences: int, generator: torch.Generator) -> "Pool":
+        """`sequences` fresh shuffles, spread evenly over the sequences of `batch`."""
+        count, n = batch.ranks.shape
+        rows = torch.arange(sequences, device=generator.device) % count
+        members = shuffles(sequences, n, generator) + n * rows[:, None]
+        ranks = batch.ranks.flatten()[members]
+        if batch.groups is not None:
+            ranks = ties_by_position(ranks, batch.groups.flatten()[members])
+        return cls(batch.items.flatten(0, 1), members, ranks)
+
+
+def shuffles(count: int, n: int, generator: torch.Generator) -> Tensor:
+    """(count, n) uniformly random permutations, on the generator's device."""
+    keys = torch.rand(count, n, generator=generator, device=generator.device)
+    return keys.argsort(dim=1, stable=True)
+
+
+def stable_ranks(values: Tensor) -> Tensor:
+    """Ascending ranks with ties broken by position. Counting beats two sorts at these sizes."""
+    own, other = values[..., :, None], values[..., None, :]
+    return ((other < own) | (other == own).tril(-1)).sum(-1)
+
+
+def ties_by_position(ranks: Tensor, groups: Tensor) -> Tensor:
+    """The equally right ranks in which interchangeable items keep their order."""
+    by_position = groups.argsort(dim=1, stable=True)
+    order = ranks.argsort(dim=1)
+    by_place = groups.gather(1, order).argsort(dim=1, stable=True)
+    return by_place.gather(1, by_position.argsort(dim=1))

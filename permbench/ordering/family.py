@@ -1,0 +1,101 @@
+"""How an ordering task meets an ordering method."""
+
+from __future__ import annotations
+
+import os
+import random
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from permbench.family import Check, Context, Family, Outcome
+from permbench.ordering import checkpoints
+from permbench.ordering.evaluation import evaluate
+from permbench.ordering.model import build_model
+from permbench.ordering.step import overrides
+from permbench.ordering.training import train
+from permbench.plugins.base import LogUniform, Task
+from permbench.profiles.settings import OrderingSettings
+
+if TYPE_CHECKING:
+    from permbench.ordering.task import OrderingTask
+
+
+class Ordering(Family):
+    name = "ordering"
+    protocol = 1
+    uses_gpu = True
+    # PC is zero for long sequences, and Kendall hardly sees near misses.
+    objective = ("pac", 1)
+    search_space = {"lr": LogUniform(5e-4, 3e-2)}
+
+    def options(self, settings: OrderingSettings) -> dict[str, float]:
+        return {"lr": settings.lr}
+
+    def conditions(self, task: OrderingTask) -> dict[str, Any]:
+        # These four only set defaults, which show in the parameters and the data.
+        defaults = {"lr", "loss", "fit", "data"}
+        return {key: value for key, value in asdict(task.settings).items() if key not in defaults}
+
+    def trial_settings(self, settings: OrderingSettings, share: float) -> OrderingSettings:
+        return replace(settings, steps=max(1, round(settings.steps * share)))
+
+    def estimate_seconds(self, task: OrderingTask, method: Any, params: Any, *, gpu: bool) -> float:
+        settings, n = task.settings, task.n
+        encoded = settings.pool or settings.batch * n
+        per_item = 2e-3 if settings.encoder == "paper" else 1e-4
+        step = 2e-3 + encoded * per_item + settings.batch * n * 6e-6
+        return settings.steps * (5e-4 + step / 400 if gpu else step) + settings.test_size * n * 4e-5
+
+    def run(self, task: OrderingTask, method: Any, params: Any, context: Context) -> Outcome:
+        on_gpu = context.device != "cpu"
+        if on_gpu:
+            _make_gpu_repeatable()
+        random.seed(context.seed)
+        np.random.seed(context.seed)
+        model, own_encoder = build_model(task, method, params, context.seed)
+        history = train(task, model.to(context.device), context)
+        answers = evaluate(model, task, context.split, context.device)
+
+        own_optimizer = overrides(model, "make_optimizer") or overrides(model, "after_step")
+        details: dict[str, Any] = {
+            "weights": sum(weights.numel() for weights in model.parameters()),
+            "precision": task.settings.precision,
+            "cuda_graph": history.cuda_graph,
+        }
+        if history.best_step is not None:
+            details["tested_step"] = history.best_step
+        kept = None
+        if context.keep_weights:
+            attributes = checkpoints.plain_attributes(model.method, strict=False)
+            state = {"model": model.state_dict(), "attributes": attributes}
+            kept = checkpoints.to_bytes(state | {"settings": asdict(task.settings)})
+        return Outcome(
+            metrics=answers.metrics(),
+            chance=answers.chance(),
+            timings={
+                "runtime_s": history.seconds + answers.seconds,
+                "train_s": history.seconds,
+                "inference_s": answers.seconds,
+            },
+            predictions={name: getattr(answers, name) for name in ("predicted", "true", "groups")},
+            details=details,
+            marks=["own encoder"] * own_encoder + ["own optimiser"] * own_optimizer,
+            curves=history.curves,
+            examples=answers.examples(),
+            weights=kept,
+        )
+
+    def checks(self, plugin: type) -> Sequence[Check]:
+        from permbench.ordering import method_checks, task_checks
+
+        return task_checks.CHECKS if issubclass(plugin, Task) else method_checks.CHECKS
+
+
+def _make_gpu_repeatable() -> None:
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.benchmark = False

@@ -1,0 +1,97 @@
+"""One training step: draw a batch, and update the weights."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import torch
+
+from permbench.ordering.batches import Pool, ties_by_position
+from permbench.ordering.model import Model
+
+if TYPE_CHECKING:
+    from permbench.ordering.task import OrderingTask
+
+_WARM_UP_SHARE = 0.15
+
+
+def lr_factor(schedule: str, step: int, steps: int) -> float:
+    """One-cycle rises linearly to 1, then falls along a cosine to 0."""
+    if schedule == "constant":
+        return 1.0
+    position = (step + 0.5) / steps
+    if position < _WARM_UP_SHARE:
+        return position / _WARM_UP_SHARE
+    return (1 + math.cos(math.pi * (position - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE))) / 2
+
+
+def overrides(model: Model, hook: str) -> bool:
+    """Whether the method has its own version of an optional hook."""
+    return sum(hook in vars(base) for base in type(model.method).__mro__) > 1
+
+
+def draw_pool(task: OrderingTask, generator: torch.Generator) -> Pool:
+    settings = task.settings
+    if settings.pool:
+        return task.sample_pool(settings.pool, settings.batch, generator)
+    batch = task.sample("train", settings.batch, generator)
+    members = torch.arange(batch.ranks.numel(), device=generator.device).view(batch.ranks.shape)
+    ranks = batch.ranks if batch.groups is None else ties_by_position(batch.ranks, batch.groups)
+    return Pool(batch.items.flatten(0, 1), members, ranks)
+
+
+class Stepper:
+    """Takes steps without waiting for a GPU: losses add up in `loss_sum`, on the device."""
+
+    def __init__(self, task: OrderingTask, model: Model, lr: float, seed: int, device: str) -> None:
+        self.task, self.model, self.device = task, model, torch.device(device)
+        on_gpu = self.device.type == "cuda"
+        self.generator = torch.Generator(device if task.capturable else "cpu").manual_seed(seed)
+        self.optimizer = model.method.make_optimizer(list(model.parameters()), lr)
+        self.loss_sum = torch.zeros((), device=device)
+        own_optimizer = overrides(model, "make_optimizer")
+        self.capturable = (
+            on_gpu
+            and task.capturable
+            and model.method.capturable
+            and not (own_optimizer or overrides(model, "after_step"))
+        )
+        self._peaks = [float(group["lr"]) for group in self.optimizer.param_groups]
+        # A graph reads the rate from the device.
+        self._rate = torch.zeros((), device=device) if on_gpu and not own_optimizer else None
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def step(self, index: int) -> None:
+        settings = self.task.settings
+        factor = lr_factor(settings.schedule, index, settings.steps)
+        for group, peak in zip(self.optimizer.param_groups, self._peaks, strict=True):
+            group["lr"] = peak * factor if self._rate is None else self._rate.fill_(peak * factor)
+        self.model.method.progress = index / max(1, settings.steps - 1)
+        if self._graph is None:
+            self._update()
+        else:
+            self._graph.replay()
+
+    def capture(self) -> None:
+        """Record a step as a CUDA graph, which is then replayed with one launch."""
+        graph = torch.cuda.CUDAGraph()
+        graph.register_generator_state(self.generator)
+        self.optimizer.zero_grad()
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            self._update()
+        self._graph = graph
+
+    def _update(self) -> None:
+        pool = draw_pool(self.task, self.generator)
+        if self.generator.device.type != self.device.type:
+            parts = (pool.items, pool.members, pool.ranks)
+            pool = Pool(*(part.to(self.device, non_blocking=True) for part in parts))
+        loss = self.model.loss(pool)
+        self.optimizer.zero_grad()
+        if loss.requires_grad:  # a baseline may have nothing to learn
+            loss.backward()
+            self.optimizer.step()
+        with torch.no_grad():
+            self.loss_sum += loss
+            self.model.method.after_step()

@@ -1,0 +1,1 @@
+"""Equal tuning for every method: the search, and the settings that it chose."""

@@ -1,0 +1,74 @@
+"""Chosen settings as plain data: `permbench-tuned.json`.
+
+A run looks in the working folder, then beside the method's source file.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from permbench.atomic import write_atomically
+from permbench.errors import PermbenchError
+from permbench.plugins.sources import Source
+
+FILE_NAME = "permbench-tuned.json"
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Tuned:
+    method: str
+    version: str
+    #: The parameters that were given, and so not searched.
+    fixed: dict[str, Any]
+    #: The task and its data, such as "jigsaw/cifar10".
+    scope: str
+    chosen: dict[str, Any]
+    #: How they were chosen: profile, tasks, share of the budget, metric, and every trial's score.
+    search: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return json.dumps([self.method, self.fixed, self.scope], sort_keys=True)
+
+
+def places(source: Source) -> list[Path]:
+    return [Path(FILE_NAME), (source.root / source.files[0]).with_name(FILE_NAME)]
+
+
+def read(path: Path) -> list[Tuned]:
+    if not path.exists():
+        return []
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > _FORMAT:
+            raise PermbenchError(f"{path} has a newer format. Upgrade permbench.")
+        return [
+            Tuned(**entry | {"fixed": dict(entry["fixed"]), "chosen": dict(entry["chosen"])})
+            for entry in content["settings"]
+        ]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise PermbenchError(
+            f"{path} is damaged ({error}). Correct it, or delete it and run `permbench tune` again."
+        ) from error
+
+
+def update(path: Path, entries: Iterable[Tuned]) -> None:
+    merged = {entry.key: entry for entry in [*read(path), *entries]}
+    lines = ",\n".join(json.dumps(asdict(merged[key])) for key in sorted(merged))
+    write_atomically(path, f'{{"format": {_FORMAT}, "settings": [\n{lines}\n]}}\n'.encode())
+
+
+def best_match(
+    entries: Iterable[Tuned], plugin: Any, scope: str, given: Mapping[str, Any]
+) -> Tuned | None:
+    """The entry tuned for the most of the `given` parameters and against none; first wins ties."""
+    matches = (
+        entry
+        for entry in entries
+        if (entry.method, entry.version, entry.scope) == (plugin.name, str(plugin.version), scope)
+        and entry.fixed.items() <= given.items()
+    )
+    return max(matches, key=lambda entry: len(entry.fixed), default=None)

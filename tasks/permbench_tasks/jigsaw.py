@@ -1,0 +1,128 @@
+"""Jigsaw puzzles of MNIST and CIFAR-10 images (Mena et al., 2018; Diallo et al., 2020)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from permbench.datasets.download import Dataset
+from permbench.datasets.images import CIFAR10, MNIST, OFFLINE_DIGITS
+from permbench.errors import PermbenchError
+from permbench.ordering import Batch, OrderingTask, Pool, encoders, pixels
+from permbench.ordering.batches import shuffles
+from permbench.profiles.settings import OrderingSettings
+
+
+class Jigsaw(OrderingTask):
+    """Restore the size × size shuffled tiles of an image to reading order."""
+
+    name = "jigsaw"
+    grid = {"dataset": ("mnist", "cifar10"), "size": (2, 3, 4, 5)}
+    tune_at = ({"size": 3},)
+    capturable = True
+
+    @dataclass(frozen=True)
+    class Params:
+        dataset: Literal["mnist", "cifar10"] = "mnist"
+        size: int = 3
+        #: Where the size does not divide the image. Padding gives away a tile's place.
+        fit: Literal["crop", "pad"] = "crop"
+
+        def __post_init__(self) -> None:
+            if not 2 <= self.size <= 5:
+                raise ValueError(f"size must be from 2 to 5, not {self.size}")
+
+    def __init__(self, *, params: Params, settings: OrderingSettings) -> None:
+        super().__init__(params=params, settings=settings)
+        self.n = params.size**2
+        offline = settings.data == "offline"
+        if offline and params.dataset == "cifar10":
+            raise PermbenchError(
+                "This profile is offline and has no CIFAR-10. Use --profile standard, or a "
+                'profile file with data = "full" under [ordering].'
+            )
+        self._dataset = (
+            OFFLINE_DIGITS if offline else MNIST if params.dataset == "mnist" else CIFAR10
+        )
+
+    @classmethod
+    def profile_defaults(cls, settings: OrderingSettings) -> Mapping[str, Any]:
+        return {"fit": settings.fit}
+
+    @classmethod
+    def expand(
+        cls, settings: OrderingSettings, typed: Mapping[str, Sequence[Any]]
+    ) -> list[dict[str, Any]]:
+        offline = {"dataset": ("mnist",)} if settings.data == "offline" else {}
+        return super().expand(settings, {**offline, **typed})
+
+    @classmethod
+    def left_out(cls, settings: OrderingSettings) -> str | None:
+        if settings.data == "offline":
+            return "This profile uses 5,000 MNIST digits and leaves out CIFAR-10. --profile standard has both in full."
+        return None
+
+    def datasets(self) -> Sequence[Dataset]:
+        return (self._dataset,)
+
+    def sample(self, split: str, count: int, generator: torch.Generator) -> Batch:
+        indices = pixels.draw(self._dataset.name, split, count, generator)
+        return _shuffled(self._solved(split, indices), generator)
+
+    def sample_held_out(
+        self, split: str, start: int, count: int, generator: torch.Generator
+    ) -> Batch:
+        """No image comes twice before all have come once."""
+        images = pixels.count(self._dataset.name, split)
+        order = torch.randperm(images, generator=torch.Generator().manual_seed(0))
+        return _shuffled(
+            self._solved(split, order[torch.arange(start, start + count) % images]), generator
+        )
+
+    def sample_pool(self, size: int, sequences: int, generator: torch.Generator) -> Pool:
+        indices = pixels.draw(self._dataset.name, "train", min(size, sequences), generator)
+        return Pool.reshuffling(self._solved("train", indices), sequences, generator)
+
+    def make_encoder(self, item_shape: Sequence[int]) -> nn.Module:
+        if self.settings.encoder == "paper":
+            return encoders.paper(item_shape, channels=(32,))
+        return encoders.tile(item_shape)
+
+    def picture(self, items: Tensor) -> np.ndarray:
+        rows = items.unflatten(0, (self.params.size, -1))
+        return pixels.as_picture(rows.permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2))
+
+    def _solved(self, split: str, indices: Tensor) -> Batch:
+        """The tiles of these images, in reading order."""
+        dataset, size = self._dataset.name, self.params.size
+        images, _ = pixels.take(dataset, split, indices)
+        side = images.shape[-1]
+        excess = -side % size if self.params.fit == "pad" else -(side % size)
+        margins = (excess // 2, excess - excess // 2) * 2  # negative ones crop
+        # The paper normalises image by image only for sorting.
+        how = "none" if self.settings.normalise == "none" else "dataset"
+        images = nn.functional.pad(pixels.normalised(images, dataset, how), margins)
+        tiles = images.unflatten(3, (size, -1)).unflatten(2, (size, -1))
+        tiles = tiles.permute(0, 2, 4, 1, 3, 5).flatten(1, 2)
+        ranks = torch.arange(self.n, device=indices.device).expand(len(indices), -1)
+        return Batch(tiles, ranks, _identical(tiles))
+
+
+def _identical(tiles: Tensor) -> Tensor:
+    """For each tile, the place of the first in its image with the same pixels."""
+    flat = tiles.flatten(2)
+    if flat.is_cuda:
+        return (flat[:, :, None] == flat[:, None]).all(dim=3).byte().argmax(dim=2)
+    # Comparing tiles as strings of bytes stops at their first difference.
+    words = flat.numpy().view(f"V{flat.shape[2] * flat.element_size()}")
+    return torch.from_numpy((words == words.transpose(0, 2, 1)).argmax(axis=2))
+
+
+def _shuffled(solved: Batch, generator: torch.Generator) -> Batch:
+    assert solved.groups is not None
+    ranks = shuffles(*solved.ranks.shape, generator)
+    rows = torch.arange(len(ranks), device=ranks.device)[:, None]
+    return Batch(solved.items[rows, ranks], ranks, solved.groups[rows, ranks])

@@ -1,0 +1,70 @@
+"""Sorting four-digit numbers written in MNIST digits (Grover et al., 2019; Diallo et al., 2020)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from permbench.datasets.download import Dataset
+from permbench.datasets.images import MNIST, OFFLINE_DIGITS
+from permbench.ordering import Batch, OrderingTask, Pool, encoders, pixels
+from permbench.ordering.batches import stable_ranks
+
+DIGITS = 4
+
+
+class MultiMnist(OrderingTask):
+    """Sort n four-digit numbers, each a 28×112 image of MNIST digits."""
+
+    name = "multi-mnist"
+    grid = {"n": (3, 5, 7, 9, 15)}
+    tune_at = ({"n": 7},)
+    capturable = True
+
+    @dataclass(frozen=True)
+    class Params:
+        n: int = 5
+
+        def __post_init__(self) -> None:
+            if not 2 <= self.n <= 64:
+                raise ValueError(f"n must be from 2 to 64, not {self.n}")
+
+    @property
+    def n(self) -> int:  # type: ignore[override]
+        return int(self.params.n)
+
+    def datasets(self) -> Sequence[Dataset]:
+        return (OFFLINE_DIGITS if self.settings.data == "offline" else MNIST,)
+
+    def sample(self, split: str, count: int, generator: torch.Generator) -> Batch:
+        images, values = self._numbers(split, count * self.n, generator)
+        return Batch.sorted_by(values.view(count, self.n), images.unflatten(0, (count, self.n)))
+
+    def sample_pool(self, size: int, sequences: int, generator: torch.Generator) -> Pool:
+        """Any n of the pool's numbers make a sequence."""
+        size = max(size, self.n)
+        images, values = self._numbers("train", size, generator)
+        keys = torch.rand(sequences, size, generator=generator, device=generator.device)
+        members = keys.topk(self.n, dim=1).indices
+        return Pool(images, members, stable_ranks(values[members]))
+
+    def make_encoder(self, item_shape: Sequence[int]) -> nn.Module:
+        if self.settings.encoder == "paper":
+            return encoders.paper(item_shape, channels=(32, 64))
+        return encoders.digit_by_digit(DIGITS)
+
+    def picture(self, items: Tensor) -> np.ndarray:
+        return pixels.as_picture(torch.cat(tuple(items), dim=1))
+
+    def _numbers(self, split: str, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """(count, 1, 28, 112) images, and their values."""
+        dataset = self.datasets()[0].name
+        digits, labels = pixels.take(
+            dataset, split, pixels.draw(dataset, split, count * DIGITS, generator)
+        )
+        digits = pixels.normalised(digits, dataset, self.settings.normalise)
+        images = digits.view(count, DIGITS, 28, 28).transpose(1, 2).reshape(count, 1, 28, -1)
+        powers = 10 ** torch.arange(DIGITS - 1, -1, -1, device=generator.device)
+        return images, (labels.view(count, DIGITS) * powers).sum(dim=1)
