@@ -67,7 +67,7 @@ def _run(
     jobs: dict[str, Job], store: Store, options: ExecutionOptions, finished: list[Finished]
 ) -> None:
     machine = None if options.address else this_machine(list(jobs.values()), options)
-    assignments = [_assignment(key, job, store, options) for key, job in jobs.items()]
+    assignments = [assign(key, job, store, options) for key, job in jobs.items()]
     store.prepare([job.info for job in jobs.values()], resume=not options.force)
     for dataset in {data.checksum: data for job in jobs.values() for data in job.datasets}.values():
         dataset.fetch()
@@ -87,7 +87,7 @@ def _run(
             progress.update(event)
 
 
-def _assignment(key: str, job: Job, store: Store, options: ExecutionOptions) -> Assignment:
+def assign(key: str, job: Job, store: Store, options: ExecutionOptions) -> Assignment:
     return Assignment(
         key=key,
         # Workers download nothing, and a user's own data set may not pickle.

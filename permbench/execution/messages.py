@@ -3,11 +3,14 @@
 import getpass
 import re
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from permbench.execution.machine import Capacity
+from permbench.execution.options import ExecutionOptions
 from permbench.job import Job
 from permbench.records import JobInfo, Record
 
@@ -29,6 +32,19 @@ class Assignment:
     timeout: float | None
     #: What the job reads in the data folder, with checksums.
     data_files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the driver asks of the coordinator."""
+
+    assignments: Sequence[Assignment]
+    options: ExecutionOptions
+    #: What to start a local Ray with, or None to join `options.address`.
+    machine: Capacity | None
+    working_folder: Path
+    #: Answer with what the jobs would use of each node, and run nothing.
+    survey_only: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import math
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from permbench.execution.machine import Capacity
 from permbench.job import Job
@@ -72,6 +73,11 @@ class Placement:
         seconds = max(self.seconds(key), 1e-9)
         return -math.floor(math.log2(seconds)), worker_kind(self._jobs[key]), -seconds
 
+    def backlog(self, most: int) -> "Placement":
+        """A placement, without hosts, of the first `most` jobs in each queue."""
+        keys = [key for queue in self.waiting.values() for key in itertools.islice(queue, most)]
+        return Placement({key: self._jobs[key] for key in keys}, self._jobs_per_gpu)
+
     def add_host(self, host: Hashable, capacity: Capacity) -> None:
         self._rooms[host] = _Room(capacity.cpus, {gpu: {} for gpu in (None, *range(capacity.gpus))})
 
@@ -114,6 +120,19 @@ class Placement:
                     rank = (2 if taken else 0, len(taken), room.turns.get(gpu, 0))
                     choices.append((rank, Seat(host, gpu)))
         return min(choices, key=lambda choice: choice[0])[1] if choices else None
+
+
+def reservations(
+    placement: Placement, free: Mapping[Any, Capacity], most_jobs: int | None
+) -> dict[Any, Capacity]:
+    """As much of each node's `free` capacity as the waiting jobs could use right now."""
+    trial = placement.backlog(sum(capacity.cpus for capacity in free.values()))
+    for node, capacity in free.items():
+        trial.add_host(node, capacity)
+    gpus: dict[Any, list[int | None]] = {}
+    for _, seat in itertools.islice(trial.place(), most_jobs):
+        gpus.setdefault(seat.host, []).append(seat.gpu)
+    return {node: Capacity(len(seats), len(set(seats) - {None})) for node, seats in gpus.items()}
 
 
 def simulate(placement: Placement, hosts: Sequence[Capacity]) -> float:

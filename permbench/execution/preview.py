@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from permbench.execution.driver import Work, sort_out
+from permbench.execution.driver import Work, assign, sort_out
 from permbench.execution.machine import Capacity, this_machine
 from permbench.execution.options import ExecutionOptions
 from permbench.execution.placement import Placement, simulate
@@ -21,7 +21,7 @@ def dry_run(jobs: Sequence[Job], folder: Path, options: ExecutionOptions) -> str
 
     store = Store(folder)
     work = sort_out(jobs, store, options)
-    hosts = _hosts(list(work.pending.values()), options) if work.pending else []
+    hosts = _hosts(work.pending, store, options) if work.pending else []
     cpus, gpus = sum(host.cpus for host in hosts), sum(host.gpus for host in hosts)
     placement = Placement(work.pending, options.jobs_per_gpu if gpus else 0)
     rows = []
@@ -51,12 +51,12 @@ def dry_run(jobs: Sequence[Job], folder: Path, options: ExecutionOptions) -> str
     return "\n".join(lines)
 
 
-def _hosts(jobs: Sequence[Job], options: ExecutionOptions) -> list[Capacity]:
+def _hosts(jobs: dict[str, Job], store: Store, options: ExecutionOptions) -> list[Capacity]:
     if options.address is None:
-        return [this_machine(jobs, options)]
+        return [this_machine(list(jobs.values()), options)]
     from permbench.execution.parallel import survey_cluster
 
-    return survey_cluster(jobs, options)
+    return survey_cluster([assign(key, job, store, options) for key, job in jobs.items()], options)
 
 
 def _state(job: Job, work: Work, store: Store, options: ExecutionOptions) -> str:

@@ -1,0 +1,112 @@
+"""The Ray executor, as the driver sees it: a coordinator process and the events that it sends."""
+
+import os
+import shutil
+import socket
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from permbench.datasets.download import data_folder
+from permbench.errors import PermbenchError
+from permbench.execution.child import Child
+from permbench.execution.interrupts import uninterrupted
+from permbench.execution.local_ray import short_temporary_folder
+from permbench.execution.machine import Capacity
+from permbench.execution.messages import Assignment, Event, Request
+from permbench.execution.options import ExecutionOptions
+from permbench.plugins import sources
+
+_TICK_S = 0.5
+_CONNECT_PATIENCE_S = 10
+
+
+def run_on_ray(
+    assignments: Sequence[Assignment], machine: Capacity | None, options: ExecutionOptions
+) -> Generator[Event | None, None, None]:
+    """Yields None now and then while nothing happens. Closing it stops every process."""
+    return _converse(Request(assignments, options, machine, Path.cwd()))
+
+
+def survey_cluster(assignments: Sequence[Assignment], options: ExecutionOptions) -> list[Capacity]:
+    """What the jobs would use of each node of the user's cluster, were it idle."""
+    request = Request(assignments, options, None, Path.cwd(), survey_only=True)
+    (hosts,) = [answer for answer in _converse(request) if answer is not None]
+    return hosts
+
+
+def _converse(request: Request) -> Generator[Any, None, None]:
+    if os.name != "posix":
+        raise PermbenchError("The Ray executor needs Linux or macOS. Use --executor serial.")
+    if find_spec("ray") is None:
+        raise PermbenchError("Ray is not installed. Install it, or use --executor serial.")
+    if request.options.address not in (None, "auto"):
+        _require_listener(str(request.options.address))
+    cleanup = ExitStack()
+    try:
+        with uninterrupted():
+            # Ray puts its driver's working folder on every worker's path, so that one is empty.
+            scratch = short_temporary_folder()
+            cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+            log = scratch / "coordinator.log"
+            coordinator = Child(
+                "permbench.execution.coordinator",
+                environment=_environment(),
+                folder=scratch,
+                log=log,
+                scratch=True,
+            )
+            cleanup.callback(coordinator.kill)
+        try:
+            coordinator.connection.send(request)
+            while True:
+                if not coordinator.connection.poll(_TICK_S):
+                    yield None
+                elif (message := coordinator.connection.recv()) is None:
+                    return
+                elif isinstance(message, PermbenchError):
+                    raise message
+                else:
+                    yield message
+        except (EOFError, OSError) as error:
+            raise _stopped(log, request) from error
+    finally:
+        with uninterrupted():
+            cleanup.close()
+
+
+def _require_listener(address: str) -> None:
+    """Ray itself would go on trying for many minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_PATIENCE_S).close()
+    except OSError as error:
+        raise PermbenchError(
+            f"No Ray cluster answers at {address}: {error.strerror or error}. "
+            "Give the address that `ray start --head` printed."
+        ) from error
+
+
+def _environment() -> dict[str, str]:
+    """Makes processes that work in another folder find the driver's packages and data."""
+    # Loading a user's file appends its folder to the path, where other plugins must not find it.
+    last = sys.path_importer_cache.get(sys.path[-1])
+    path = sys.path[:-1] if type(last).__module__ == sources.__name__ else sys.path
+    return {
+        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in path),
+        "PERMBENCH_DATA": str(data_folder().absolute()),
+    }
+
+
+def _stopped(log: Path, request: Request) -> PermbenchError:
+    see = ""
+    if not request.survey_only:
+        with suppress(OSError):
+            see = f" See {shutil.copy(log, request.assignments[0].log.with_name('ray.log'))}."
+    return PermbenchError(
+        f"Ray stopped unexpectedly.{see} Finished jobs are saved: run again to go on, "
+        "or use --executor serial."
+    )
