@@ -54,8 +54,7 @@ class Ordering(Family):
         on_gpu = context.device != "cpu"
         if on_gpu:
             _make_gpu_repeatable()
-        random.seed(context.seed)
-        np.random.seed(context.seed)
+        seed_everything(context.seed)
         model, own_encoder = build_model(task, method, params, context.seed)
         history = train(task, model.to(context.device), context)
         answers = evaluate(model, task, context.split, context.device)
@@ -93,6 +92,12 @@ class Ordering(Family):
         from permbench.ordering import method_checks, task_checks
 
         return task_checks.CHECKS if issubclass(plugin, Task) else method_checks.CHECKS
+
+
+def seed_everything(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
 
 
 def _make_gpu_repeatable() -> None:

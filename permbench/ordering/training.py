@@ -8,8 +8,6 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import torch
-
 from permbench.errors import InvalidAnswer
 from permbench.family import Context
 from permbench.ordering import checkpoints

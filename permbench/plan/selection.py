@@ -70,14 +70,14 @@ def select(task_specs: Sequence[str], method_specs: Sequence[str], profile: Prof
     methods = [
         ChosenMethod(found, parameters.converted(found.plugin, profile, given), bool(method_specs))
         for found, grid in method_grids
-        for given in (_points(grid) if method_specs else found.plugin.variants)
+        for given in (parameters.points(grid) if method_specs else found.plugin.variants)
     ]
     notes = task_problems + method_problems
     tasks: dict[str, ChosenTask] = {}
     for found, grid in task_grids:
         settings = profile.settings(found.plugin.family.name)
         if not grid and (left_out := found.plugin.left_out(settings)):
-            notes.append(left_out)
+            notes.append(f"Left out of {found.name} in {profile.name}: {left_out}.")
         for point in found.plugin.expand(settings, grid):
             chosen = _task(found, point, profile)
             if tasks.setdefault(chosen.info.label, chosen).data != chosen.data:
@@ -119,10 +119,6 @@ def _matched(
                 f"Add such a {other}; `permbench list` shows the families."
             )
     return [(found, grid) for found, grid in own if found.plugin.family.name in families]
-
-
-def _points(grid: Grid) -> list[dict[str, Any]]:
-    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
 def _task(found: Found, point: Mapping[str, Any], profile: Profile) -> ChosenTask:

@@ -9,7 +9,6 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-
 from typing import Any, Literal, get_type_hints
 
 from permbench.errors import PermbenchError, unknown

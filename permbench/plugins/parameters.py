@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from itertools import product
 from typing import Any, get_type_hints
 
 from permbench.errors import PermbenchError, unknown
@@ -56,6 +57,10 @@ def typed_grids(spec: Spec, found: Sequence[Found], profile: Profile) -> list[di
         }
         for item, types in zip(found, known, strict=True)
     ]
+
+
+def points(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
 def build(plugin: Any, values: Mapping[str, Any]) -> Any:

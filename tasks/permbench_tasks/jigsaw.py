@@ -62,7 +62,9 @@ class Jigsaw(OrderingTask):
     @classmethod
     def left_out(cls, settings: OrderingSettings) -> str | None:
         if settings.data == "offline":
-            return "This profile uses 5,000 MNIST digits and leaves out CIFAR-10. --profile standard has both in full."
+            return (
+                "CIFAR-10 and all but 5,000 digits, which need a download: use --profile standard"
+            )
         return None
 
     def datasets(self) -> Sequence[Dataset]:

@@ -1,0 +1,115 @@
+"""The Python interface. Arguments mean what the command line's options of the same names do."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from permbench.errors import PermbenchError
+from permbench.execution import ExecutionOptions
+from permbench.profiles import load_profile
+from permbench.report import board_of, load_board
+from permbench.tuning.settings import FILE_NAME
+from permbench.workflow import Request, run_request, say
+
+if TYPE_CHECKING:
+    from torch import nn
+
+Specs = str | Path | Sequence[str | Path]
+
+
+def run(
+    tasks: Specs = (),
+    methods: Specs = (),
+    *,
+    profile: str | Path = "quick",
+    seeds: int | None = None,
+    split: str = "test",
+    out: str | Path | None = None,
+    force: bool = False,
+    keep_weights: bool = False,
+    executor: str = "ray",
+    address: str | None = None,
+    workers: int | None = None,
+    gpus_per_job: float | None = None,
+    timeout: float | None = None,
+) -> pd.DataFrame:
+    """Run methods on tasks, and return a row for each pair. Leaving out either means all.
+
+    A failed job does not raise: see the `status` column.
+    """
+    options = ExecutionOptions(
+        executor=executor,
+        address=address,
+        workers=workers,
+        gpus_per_job=gpus_per_job,
+        timeout=timeout,
+        keep_weights=keep_weights,
+        force=force,
+    )
+    request = Request(_texts(tasks), _texts(methods), load_profile(profile), seeds, split)
+    summary, _ = run_request(request, request.folder(out), options)
+    return pd.DataFrame(board_of(summary.records).as_dicts())
+
+
+def load_results(
+    *folders: str | Path, published: bool = False, tasks: Specs = (), methods: Specs = ()
+) -> pd.DataFrame:
+    """The rows of `permbench report` for these folders; by default, those in runs/."""
+    paths = [Path(folder).expanduser() for folder in folders]
+    board = load_board(paths, published=published, tasks=_texts(tasks), methods=_texts(methods))
+    say(board.problems)
+    return pd.DataFrame(board.as_dicts())
+
+
+def tune(
+    methods: Specs,
+    tasks: Specs = (),
+    *,
+    profile: str | Path = "quick",
+    trials: int = 8,
+    share: float = 0.25,
+    out: str | Path | None = None,
+    executor: str = "ray",
+    address: str | None = None,
+    workers: int | None = None,
+    gpus_per_job: float | None = None,
+    timeout: float | None = None,
+) -> pd.DataFrame:
+    """Choose methods' settings on validation data, store them for `run`, and return them."""
+    from permbench.tuning.search import search
+
+    options = ExecutionOptions(
+        executor=executor,
+        address=address,
+        workers=workers,
+        gpus_per_job=gpus_per_job,
+        timeout=timeout,
+    )
+    result = search(
+        _texts(tasks), _texts(methods), load_profile(profile), trials, share, out, options
+    )
+    say([f"The settings are in {FILE_NAME}."] if result.entries else [])
+    return pd.DataFrame(result.rows())
+
+
+def load_model(folder: str | Path, task: str, method: str, *, seed: int = 0) -> "nn.Module":
+    """A model that `--keep-weights` kept, on the CPU and in eval mode.
+
+    Give `task` and `method` as for `run`. Called on (batch, n, *item_shape) items, prepared as the
+    task prepares them, the model returns their ranks. Its parts are `.encoder` and `.method`.
+    """
+    from permbench.ordering.kept import load_kept
+
+    return load_kept(Path(folder).expanduser(), task, method, seed)
+
+
+def _texts(specs: Specs) -> tuple[str, ...]:
+    listed = specs if isinstance(specs, list | tuple) else [specs]
+    if not all(isinstance(spec, str | Path) for spec in listed):
+        raise PermbenchError(
+            'Give tasks and methods as text, such as "lehmer" or "./mine.py:steps=10". '
+            "A class must be in a file, so that workers can load it."
+        )
+    return tuple(map(str, listed))

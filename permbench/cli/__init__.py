@@ -1,0 +1,53 @@
+"""The command line. Each command imports what it needs when it runs, to keep `--help` instant."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from permbench import __version__
+from permbench.cli import check, data, listing, new, publish, report, run, tune, validate
+from permbench.errors import PermbenchError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("list")(listing.command)
+app.command("run")(run.command)
+app.command("report")(report.command)
+app.command("new")(new.command)
+app.command("check")(check.command)
+app.command("tune")(tune.command)
+app.command("publish")(publish.command)
+app.command("validate")(validate.command)
+app.add_typer(data.app, name="data")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"permbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Benchmarks for learning and inference over permutations. Start with: permbench run --all"""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 0 if all was done, 1 if a job or check failed, and 2 for wrong usage or input."""
+    try:
+        app(arguments, prog_name="permbench")
+    except PermbenchError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,52 @@
+"""permbench data"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from permbench.errors import PermbenchError, unknown
+
+if TYPE_CHECKING:
+    from permbench.datasets.download import Dataset
+
+app = typer.Typer(no_args_is_help=True, help="Download the full data sets, or see which are here.")
+
+
+@app.command()
+def fetch(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="By default, all.")
+    ] = None,
+) -> None:
+    """Download and check data sets now, as for a machine that will be offline."""
+    known, problems = _datasets(), []
+    for name in set(names or ()) - known.keys():
+        raise unknown("data set", name, known)
+    for name in names or known:
+        try:
+            known[name].fetch()
+            print(f"{name}: ready", flush=True)
+        except PermbenchError as error:
+            problems.append(str(error))
+    if problems:
+        raise PermbenchError("\n".join(problems))
+
+
+@app.command()
+def status() -> None:
+    """Show whether each data set is ready, missing or damaged."""
+    from permbench.datasets.download import data_folder
+
+    print(f"The data folder is {data_folder()}. PERMBENCH_DATA changes it.")
+    states = {name: dataset.status() for name, dataset in _datasets().items()}
+    for name, state in states.items():
+        print(f"{name}: {state}")
+    if set(states.values()) != {"ready"}:
+        print("`permbench data fetch` downloads missing files and names damaged ones.")
+
+
+def _datasets() -> dict[str, "Dataset"]:
+    from permbench.datasets.ants import FERDA
+    from permbench.datasets.images import CIFAR10, MNIST
+
+    return {dataset.name: dataset for dataset in (MNIST, CIFAR10, *FERDA.values())}

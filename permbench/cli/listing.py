@@ -1,0 +1,28 @@
+"""permbench list"""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+
+
+def command(
+    format: Annotated[
+        Format, typer.Option("--format", help="For people or programs.")
+    ] = Format.table,
+) -> None:
+    """Show the installed tasks and methods with their parameters, and the profiles."""
+    import json
+    import sys
+
+    from permbench.plugins.catalogue import as_text, catalogue
+
+    listed, problems = catalogue()
+    print(json.dumps(listed, indent=2) if format is Format.json else as_text(listed))
+    for problem in problems:
+        print(problem, file=sys.stderr)

@@ -1,0 +1,37 @@
+"""The options that `run` and `tune` share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Tasks = Annotated[
+    list[str] | None,
+    Option("--task", metavar="T", help="A name or FILE.py, with :key=1,2 for a grid. Repeatable."),
+]
+Methods = Annotated[
+    list[str] | None,
+    Option("--method", metavar="M", help="Likewise, such as lehmer or ./mine.py:steps=10,50."),
+]
+All = Annotated[bool, Option("--all", help="Every installed task and method.")]
+ProfileName = Annotated[
+    str,
+    Option(
+        "--profile", metavar="NAME", help="smoke, quick, standard, paper, diffsort or FILE.toml."
+    ),
+]
+Executor = Annotated[
+    str, Option("--executor", metavar="NAME", help="ray, or serial for debugging.")
+]
+Address = Annotated[
+    str | None, Option("--address", metavar="ADDRESS", help="Join this Ray cluster.")
+]
+Workers = Annotated[
+    int | None, Option("--workers", metavar="N", help="Jobs at once. By default, one for each CPU.")
+]
+GpusPerJob = Annotated[
+    float | None,
+    Option("--gpus-per-job", metavar="F", help="An ordering job's share of a GPU; 0 uses none."),
+]
+Timeout = Annotated[
+    float | None, Option("--timeout", metavar="SECONDS", help="Fail a job that takes longer.")
+]

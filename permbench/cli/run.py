@@ -1,0 +1,67 @@
+"""permbench run"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from permbench.cli import options
+from permbench.errors import PermbenchError
+
+
+def command(
+    everything: options.All = False,
+    tasks: options.Tasks = None,
+    methods: options.Methods = None,
+    profile: options.ProfileName = "quick",
+    seeds: Annotated[
+        int | None,
+        Option("--seeds", metavar="N", help="Run seeds 0 to N-1. By default, the profile's."),
+    ] = None,
+    split: Annotated[
+        str, Option("--split", metavar="NAME", help="Score on test or validation.")
+    ] = "test",
+    out: Annotated[
+        Path | None, Option("--out", metavar="DIR", help="By default, runs/PROFILE.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the jobs, their resources and a time estimate.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Rerun finished jobs too.")] = False,
+    keep_weights: Annotated[
+        bool, Option("--keep-weights", help="Keep trained models, for permbench.load_model.")
+    ] = False,
+    executor: options.Executor = "ray",
+    address: options.Address = None,
+    workers: options.Workers = None,
+    gpus_per_job: options.GpusPerJob = None,
+    timeout: options.Timeout = None,
+) -> None:
+    """Train and score methods on tasks, and print the tables."""
+    from permbench import execution, workflow
+    from permbench.profiles import load_profile
+    from permbench.report import render
+
+    if not (everything or tasks or methods):
+        raise PermbenchError(
+            "Say what to run: --all, or --task and --method. See `permbench list`."
+        )
+    how = execution.ExecutionOptions(
+        executor=executor,
+        address=address,
+        workers=workers,
+        gpus_per_job=gpus_per_job,
+        timeout=timeout,
+        keep_weights=keep_weights,
+        force=force,
+    )
+    request = workflow.Request(tasks or (), methods or (), load_profile(profile), seeds, split)
+    folder = request.folder(out)
+    if dry_run:
+        print(execution.dry_run(workflow.plan_request(request, folder).jobs, folder, how))
+        return
+    summary, board = workflow.run_request(request, folder, how)
+    print(render(board, "table"), end="", flush=True)
+    workflow.say([f"The records and tables are in {folder}."])
+    raise typer.Exit(1 if summary.failed else 0)

@@ -1,0 +1,60 @@
+"""permbench tune"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from permbench.cli import options
+from permbench.errors import PermbenchError
+
+
+def command(
+    everything: options.All = False,
+    tasks: options.Tasks = None,
+    methods: options.Methods = None,
+    profile: options.ProfileName = "quick",
+    trials: Annotated[
+        int, Option("--trials", metavar="N", help="Trials for each method and data set.")
+    ] = 8,
+    share: Annotated[
+        float, Option("--share", metavar="F", help="A trial's share of the profile's steps.")
+    ] = 0.25,
+    out: Annotated[
+        Path | None,
+        Option("--out", metavar="DIR", help="For the trials; by default runs/tuning/PROFILE."),
+    ] = None,
+    executor: options.Executor = "ray",
+    address: options.Address = None,
+    workers: options.Workers = None,
+    gpus_per_job: options.GpusPerJob = None,
+    timeout: options.Timeout = None,
+) -> None:
+    """Choose methods' settings on validation data, for later runs to use."""
+    from tabulate import tabulate
+
+    from permbench.execution import ExecutionOptions
+    from permbench.plugins.specs import label
+    from permbench.profiles import load_profile
+    from permbench.tuning.search import search
+    from permbench.tuning.settings import FILE_NAME
+    from permbench.workflow import say
+
+    if not (everything or tasks or methods):
+        raise PermbenchError("Say what to tune: --method M, or --all.")
+    how = ExecutionOptions(
+        executor=executor,
+        address=address,
+        workers=workers,
+        gpus_per_job=gpus_per_job,
+        timeout=timeout,
+    )
+    result = search(tasks or (), methods or (), load_profile(profile), trials, share, out, how)
+    if rows := [row | {"chosen": label("", row["chosen"])[1:]} for row in result.rows()]:
+        print(
+            tabulate(rows, "keys", floatfmt=".3f", missingval="failed", disable_numparse=[0, 1]),
+            flush=True,
+        )
+        say([f"The settings are in {FILE_NAME}, and `permbench run` in this folder uses them."])
+    raise typer.Exit(0 if result.complete else 1)

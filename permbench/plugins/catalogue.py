@@ -1,0 +1,71 @@
+"""What is installed, as plain data and as text."""
+
+import textwrap
+from dataclasses import asdict
+from typing import Any
+
+from permbench.plugins import discovery, parameters
+from permbench.plugins.discovery import Found
+from permbench.plugins.values import spell
+from permbench.profiles import BUILT_IN, load_profile
+
+Catalogue = dict[str, list[dict[str, Any]]]
+
+
+def catalogue() -> tuple[Catalogue, list[str]]:
+    """Tasks, methods and profiles; and a message for each plugin that does not load."""
+    tasks, task_problems = discovery.installed("task")
+    methods, method_problems = discovery.installed("method")
+    profiles = [asdict(load_profile(name)) for name in BUILT_IN]
+    listed = {
+        "tasks": [_entry(found) | {"grid": dict(found.plugin.grid)} for found in _in_order(tasks)],
+        "methods": [_entry(found) for found in _in_order(methods)],
+        "profiles": [{k: v for k, v in profile.items() if k != "argument"} for profile in profiles],
+    }
+    return listed, task_problems + method_problems
+
+
+def as_text(listed: Catalogue) -> str:
+    lines = []
+    for kind in ("tasks", "methods"):
+        family = None
+        for entry in listed[kind]:
+            if entry["family"] != family:
+                family = entry["family"]
+                lines += ["", f"{family.capitalize()} {kind}"]
+            values = {key: [value] for key, value in entry["params"].items()} | entry.get(
+                "grid", {}
+            )
+            settings = " ".join(f"{key}={','.join(map(spell, v))}" for key, v in values.items())
+            lines += _item(entry["name"], entry["summary"]) + _item("", settings)
+    lines += ["", "Profiles"]
+    for profile in listed["profiles"]:
+        about = "{data} data, {encoder} encoder, {steps:,} steps of {batch}".format(
+            **profile["ordering"]
+        )
+        lines += _item(profile["name"], f"{about}, seeds={profile['seeds']}")
+    return "\n".join(lines[1:])
+
+
+def _in_order(plugins: list[Found]) -> list[Found]:
+    return sorted(plugins, key=lambda found: (found.plugin.family.name, found.name))
+
+
+def _entry(found: Found) -> dict[str, Any]:
+    return {
+        "name": found.name,
+        "family": found.plugin.family.name,
+        "version": str(found.plugin.version),
+        "summary": (found.plugin.__doc__ or "").strip().partition("\n")[0],
+        "params": parameters.defaults(found.plugin, load_profile("standard")),
+    }
+
+
+def _item(name: str, text: str) -> list[str]:
+    return textwrap.wrap(
+        text or ("-" if name else ""),
+        100,
+        initial_indent=f"  {name:<20} ",
+        subsequent_indent=" " * 23,
+        break_on_hyphens=False,
+    )
