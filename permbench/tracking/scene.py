@@ -12,6 +12,7 @@ from permbench.errors import PermbenchError
 #: An encounter ends beyond this many radii, so that jitter at the boundary starts no new one.
 PARTING = 1.5
 _SPACING_FRAMES = 200
+_BLOCK_PAIRS = 1 << 14
 
 # The cells of a grid share their trajectories, so the last scene is kept.
 _last: dict[bytes, "Scene"] = {}
@@ -58,18 +59,22 @@ def find_encounters(positions: np.ndarray, radius: float) -> np.ndarray:
 
     Only being seen apart ends an encounter, so a gap in a trajectory does not repeat it.
     """
-    from scipy.spatial.distance import pdist
-
     first, second = np.triu_indices(positions.shape[1], 1)
     apart = np.ones(len(first), bool)
-    found = [np.empty((0, 3), np.intp)]
-    for frame, points in enumerate(positions):
-        distance = pdist(points)
-        begun = np.flatnonzero(apart & (distance <= radius))
-        apart |= distance > PARTING * radius
-        if len(begun):
-            apart[begun] = False
-            found.append(np.column_stack([np.full(len(begun), frame), first[begun], second[begun]]))
+    found = []
+    size = _BLOCK_PAIRS // max(len(first), 1) + 1
+    for start in range(0, len(positions), size):
+        block = positions[start : start + size]
+        squared = sum(
+            (axis.take(first, 1) - axis.take(second, 1)) ** 2 for axis in block.transpose(2, 0, 1)
+        )
+        begun, parted = squared <= radius * radius, squared > PARTING**2 * radius * radius
+        for near, far in zip(begun, parted, strict=True):
+            near &= apart
+            apart ^= near
+            apart |= far
+        frames, pairs = np.nonzero(begun)
+        found.append(np.column_stack([start + frames, first[pairs], second[pairs]]))
     return np.concatenate(found)
 
 

@@ -10,6 +10,9 @@ from permbench.errors import InvalidAnswer
 _BLOCK_ITEMS = 1 << 18
 # Far outside any probability, yet small enough that no sum of squares overflows.
 _OVERFLOW = 1e100
+_ROUNDING = 1e-9
+# Up to here the solver is quicker than any shortcut.
+_SMALL = 30
 
 
 def checked_marginals(answer: Any, n: int) -> np.ndarray:
@@ -35,8 +38,17 @@ def best_labels(marginals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The assignment of greatest total probability. `rng` breaks exact ties."""
     n = len(marginals)
     tracks, identities = rng.permutation(n), rng.permutation(n)
-    _, chosen = linear_sum_assignment(marginals.take(tracks, 0).take(identities, 1), maximize=True)
-    labels = np.empty(n, np.intp)
+    labels = marginals.argmax(axis=1)
+    if n > _SMALL and marginals.min() >= -_ROUNDING:
+        # An entry that outweighs the rest of its row and column together is in every best
+        # assignment. That settles most tracks, and leaves the solver a far smaller problem.
+        best = marginals[np.arange(n), labels]
+        rest = marginals.sum(axis=1) + marginals.sum(axis=0)[labels] - 2 * best
+        settled = best > 1.001 * rest + 4 * n * _ROUNDING
+        taken = np.zeros(n, bool)
+        taken[labels[settled]] = True
+        tracks, identities = tracks[~settled[tracks]], identities[~taken[identities]]
+    _, chosen = linear_sum_assignment(marginals[tracks[:, None], identities], maximize=True)
     labels[tracks] = identities[chosen]
     return labels
 

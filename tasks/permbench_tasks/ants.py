@@ -140,6 +140,7 @@ class Ants(TrackingTask):
         if self._own is None:
             return f"{self.params.recording}: {part}." if self._frames < self._length else None
         scene = build_scene(self, "test")
+        count = len(scene.encounters)
         if self.params.radius is not None:
             origin = "as given"
         elif self._own.body_length is not None:
@@ -147,7 +148,7 @@ class Ants(TrackingTask):
         else:
             origin = "half the median distance to the nearest neighbour; radius= changes it"
         return (
-            f"{self._own.summary()}; {len(scene.encounters):,} encounters"
+            f"{self._own.summary()}; {count:,} encounter{'' if count == 1 else 's'}"
             f"{f' in {self._colonies} colonies' if self._colonies > 1 else ''}"
             f"{f' in {part}' if self._frames < self._length else ''}"
             f" at radius {scene.radius:g} ({origin}). "

@@ -6,6 +6,8 @@ MAX_ANIMALS = 2_000
 MAX_FRAMES = 10_000_000
 #: Frames times animals.
 MAX_POSITIONS = 50_000_000
+#: Body parts of one animal.
+MAX_PARTS = 1_000
 
 
 def require_within_limits(name: str, frames: int, animals: int) -> None:
