@@ -11,7 +11,7 @@ from permbench.profiles.settings import OrderingSettings, TrackingSettings
 from permbench.report.rows import Row
 
 # Other conditions, such as the test set, differ from one column to the next by design.
-_SAME_IN_EVERY_COLUMN = {"protocol", "task_version"} | {
+_SAME_IN_EVERY_COLUMN = {"protocol", "task_version", "task_source"} | {
     field.name for settings in (OrderingSettings, TrackingSettings) for field in fields(settings)
 }
 
@@ -32,17 +32,17 @@ def comparable_sets(rows: Sequence[Row]) -> dict[str, list[Row]]:
     """`rows` divided by their conditions, each set under the words that set it apart."""
     by_task = defaultdict(list)
     for row in rows:
-        by_task[row.task].append(row.job.conditions)
+        by_task[row.task].append(row.conditions)
     disputed = {key for conditions in by_task.values() for key in differing(conditions)}
     shared = [
-        {key: value for key, value in row.job.conditions.items() if key in _SAME_IN_EVERY_COLUMN}
+        {key: value for key, value in row.conditions.items() if key in _SAME_IN_EVERY_COLUMN}
         for row in rows
     ]
     keys = sorted(disputed.union(differing(shared)))
     sets = defaultdict(list)
     for row in rows:
-        sets[json.dumps([row.job.conditions.get(key) for key in keys])].append(row)
+        sets[json.dumps([row.conditions.get(key) for key in keys])].append(row)
     named: dict[str, list[Row]] = {}
     for _, members in sorted(sets.items()):
-        named.setdefault(spell_conditions(members[0].job.conditions, keys), []).extend(members)
+        named.setdefault(spell_conditions(members[0].conditions, keys), []).extend(members)
     return named

@@ -123,7 +123,7 @@ def _row(named: list[Named], stale: set[int], source: Source, problems: list[str
     unfinished = [record for _, record in named if record.job.seed not in finished]
     failed = [record for record in unfinished if record.status == "failed"]
     status: RowStatus = "failed" if failed else "ok" if finished else "skipped"
-    job = named[0][1].job
+    job = max((record.job for _, record in named), key=lambda job: job.seed)
     return Row(
         job=job,
         status=status,

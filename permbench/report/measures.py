@@ -44,6 +44,7 @@ _KNOWN = (
     Measure("runtime_s", "Runtime (s)", -1, timed=True, limits=_POSITIVE),
     Measure("train_s", "Training (s)", -1, timed=True, limits=_POSITIVE),
     Measure("inference_s", "Inference (s)", -1, timed=True, limits=_POSITIVE),
+    Measure("marginals_s", "Reading marginals (s)", -1, timed=True, limits=_POSITIVE),
     Measure("job_s", "Whole job (s)", -1, timed=True, limits=_POSITIVE),
     Measure("peak_memory_mb", "Peak memory (MB)", 0, 0, timed=True, limits=_POSITIVE),
     Measure("weights", "Weights", 0, 0),

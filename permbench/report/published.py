@@ -54,12 +54,11 @@ def matching_profile(row: Row, published: Sequence[Row]) -> str:
             other.job.profile != BOARD_PROFILE,
         ),
     )
-    ours = {"split": row.job.split, **row.job.conditions}
+    ours = row.conditions
     for other in nearest:
-        if ours == {"split": other.job.split, **other.job.conditions}:
+        if ours == other.conditions:
             return other.job.profile
-    job = nearest[0].job
-    theirs = {"split": job.split, **job.conditions}
+    job, theirs = nearest[0].job, nearest[0].conditions
     lines = [
         f"  {key}: {spell(ours.get(key))} here, {spell(theirs.get(key))} published"
         for key in differing([ours, theirs])

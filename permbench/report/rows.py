@@ -15,7 +15,7 @@ Source = Literal["local", "published"]
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    #: The job of the newest record.
+    #: The job of the last seed, whose command runs them all.
     job: JobInfo
     #: "failed" if any seed failed, since the mean of the survivors would flatter the method.
     status: RowStatus
@@ -36,6 +36,17 @@ class Row:
     @property
     def method(self) -> str:
         return self.job.method.label
+
+    @cached_property
+    def conditions(self) -> dict[str, Any]:
+        """All that must be equal for a comparison, flat, so that a difference can be named."""
+        flat: dict[str, Any] = {"split": self.job.split}
+        for key, value in self.job.conditions.items():
+            if isinstance(value, dict):
+                flat |= {f"{key}.{name}": inner for name, inner in value.items()}
+            else:
+                flat[key] = value
+        return flat
 
     @cached_property
     def scores(self) -> dict[str, dict[int, float]]:

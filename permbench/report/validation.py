@@ -4,7 +4,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
@@ -52,7 +52,7 @@ def validate(folder: Path) -> Verdict:
                 continue
             found = list(record_faults(record, path.name))
             predictions = run / "predictions" / f"{record.job.key}.npz"
-            if record.status == "ok" and record.job.family == "ordering" and predictions.exists():
+            if record.status == "ok" and predictions.exists():
                 found += _prediction_faults(record, predictions)
                 recomputed += 1
             faults += [f"{path}: {fault}" for fault in found]
@@ -126,17 +126,28 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
+def _rescore(family: str, arrays: Mapping[str, np.ndarray]) -> tuple[int, dict[str, float]]:
+    """The number of items, and the metrics."""
+    if family == "tracking":
+        from permbench.tracking.scoring import score_labels
+
+        truth, present = arrays["truth"], arrays["present"]
+        brier = float(arrays["squared_error"].sum() / present.sum())
+        return truth.shape[-1], score_labels(arrays["labels"], truth, present) | {"brier": brier}
+    predicted, true = arrays["predicted"], arrays["true"]
+    strict = {f"{key}_strict": value for key, value in score(predicted, true).items()}
+    return true.shape[-1], score(predicted, true, arrays["groups"]) | strict
+
+
 def _prediction_faults(record: Record, path: Path) -> Iterator[str]:
     try:
         with np.load(path, allow_pickle=False) as arrays:
-            predicted, true = arrays["predicted"], arrays["true"]
-            scores = score(predicted, true, arrays.get("groups"))
-        scores |= {f"{key}_strict": value for key, value in score(predicted, true).items()}
-    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
+            n, scores = _rescore(record.job.family, arrays)
+    except (OSError, EOFError, LookupError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
         yield f"its predictions, {path.name}, are damaged; run the job again with --force"
         return
-    if true.shape[-1] != record.job.n:
-        yield f"its predictions have {true.shape[-1]} items in a sequence, not {record.job.n}"
+    if n != record.job.n:
+        yield f"its predictions have {n} items in a sequence, not {record.job.n}"
     for key, value in scores.items():
         if abs(record.metrics.get(key, value) - value) > _TOLERANCE:
             yield f"{key} is {record.metrics[key]:.6f}, but its predictions score {value:.6f}"

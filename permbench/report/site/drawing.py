@@ -14,9 +14,9 @@ from permbench.report.site.plots import Plot, Series
 
 # Mid-tones, which show on a light page and on a dark one. Markers differ too, for the colour-blind.
 _COLOURS = (
-    "#3b78d8 #e8833a #2fa463 #d94a4a #9467d8 #a9744f #e269b5 #1fb1c1 #a8a826 #7b8aa0 #d9a800 "
-    "#0e8077 #b0357c"
-).split()
+    *("#3b78d8", "#e8833a", "#2fa463", "#d94a4a", "#9467d8", "#a9744f", "#e269b5"),
+    *("#1fb1c1", "#a8a826", "#7b8aa0", "#d9a800", "#0e8077", "#b0357c"),
+)
 _MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼"}
 _INK = "#555b66"
 _MOST_TICKS = 10

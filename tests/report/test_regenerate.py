@@ -1,0 +1,36 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from permbench.errors import PermbenchError
+from permbench.report.regenerate import derived_texts, regenerate
+
+
+@pytest.fixture
+def root(tmp_path, save, seeds):
+    records = [r for m in "ab" for n in (3, 5) for r in seeds(m, [0.5, 0.7], task=f"sort:n={n}")]
+    save(tmp_path / "results/standard", records)
+    for name in ("claims.toml", "missing.toml"):
+        shutil.copy(Path(__file__).parents[2] / "results" / name, tmp_path / "results")
+    return tmp_path / "results"
+
+
+def test_one_command_writes_the_tables_the_findings_the_picture_and_the_headline(root):
+    readme = root.parent / "README.md"
+    readme.write_text("Before\n<!-- headline -->\nold\n<!-- /headline -->\nAfter\n")
+    names = {path.name for path in regenerate(root)}
+    assert names >= {"tables.md", "rows.csv", "findings.md", "quality.png", "README.md"}
+    assert (root / "quality.png").read_bytes().startswith(b"\x89PNG")
+    text = readme.read_text()
+    assert text.startswith("Before\n<!-- headline -->\n")
+    assert text.endswith("<!-- /headline -->\nAfter\n")
+    assert "| a | **0.600** ± 1.271 |" in text
+    assert "\nold\n" not in text
+    assert all(path.read_text() == text for path, text in derived_texts(root).items())
+
+
+def test_a_damaged_record_stops_it(root):
+    (root / "standard/records/cut.json").write_text("{")
+    with pytest.raises(PermbenchError, match=r"cut\.json"):
+        regenerate(root)

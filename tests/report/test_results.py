@@ -1,0 +1,99 @@
+"""The committed results/ folder against its records, and against today's code."""
+
+from pathlib import Path
+
+import pytest
+
+from permbench.plan import plan_jobs
+from permbench.profiles import load_profile
+from permbench.report.findings.claims import read_literature
+from permbench.report.regenerate import derived_texts
+from permbench.report.selection import matches
+from permbench.report.validation import record_faults
+from permbench.store import read_folder
+
+RESULTS = Path(__file__).parents[2] / "results"
+PROFILES = sorted({"standard", *(path.parent.name for path in RESULTS.glob("*/records"))})
+RUN_AGAIN = "Run them again into results/, then: python -m permbench.report.regenerate"
+
+
+@pytest.fixture(scope="module", params=PROFILES)
+def board(request):
+    """The jobs of a whole profile, and its published records by file."""
+    jobs = plan_jobs([], [], load_profile(request.param)).jobs
+    return [job.info for job in jobs], read_folder(RESULTS / request.param).records
+
+
+def test_committed_tables_and_findings_are_what_the_records_give():
+    differing = [
+        path.name
+        for path, text in derived_texts(RESULTS).items()
+        if not path.is_file() or path.read_text(encoding="utf-8") != text
+    ]
+    assert differing == [], "Run: python -m permbench.report.regenerate"
+
+
+def test_no_cell_is_missing_without_a_stated_reason(board):
+    jobs, records = board
+    have = {record.job.key for record in records.values() if record.status == "ok" or record.reason}
+    absences = read_literature(RESULTS).absences
+    missing = {
+        job.command
+        for job in jobs
+        if job.key not in have and not any(absence.covers(job) for absence in absences)
+    }
+    assert not missing, f"{len(missing)} cells. Run them, or say why not in results/missing.toml"
+
+
+def test_no_plugin_has_moved_past_its_published_results(board):
+    jobs, records = board
+    today = {
+        (role, getattr(j, role).name): getattr(j, role).version
+        for j in jobs
+        for role in ("task", "method")
+    }
+    behind = {
+        plugin.name
+        for record in records.values()
+        for role, plugin in (("task", record.job.task), ("method", record.job.method))
+        if today.get((role, plugin.name), plugin.version) != plugin.version
+    }
+    assert not behind, RUN_AGAIN
+
+
+def test_published_commands_still_run_the_same_jobs(board):
+    """Otherwise a user's run would be refused beside them, or would not reproduce them."""
+    jobs, records = board
+    today = {job.key: (job.conditions, job.method.params) for job in jobs}
+    changed = {
+        job.command
+        for job in (record.job for record in records.values())
+        if job.key in today and today[job.key] != (job.conditions, job.method.params)
+    }
+    assert not changed, RUN_AGAIN
+
+
+def test_published_records_are_sound_and_lie_in_their_profiles_folder(board):
+    _, records = board
+    faults = [(p.name, fault) for p, one in records.items() for fault in record_faults(one, p.name)]
+    assert faults == []
+    assert all(one.job.profile == path.parents[1].name for path, one in records.items())
+
+
+def test_each_claim_names_methods_and_tasks_of_the_standard_board():
+    jobs = [job.info for job in plan_jobs([], [], load_profile("standard"), seeds=1).jobs]
+    cited = read_literature(RESULTS)
+    for claim in (claim for claim in cited.claims if claim.method):
+        covered = {job.method.label for job in jobs if claim.covers(job)}
+        assert covered >= {claim.method, *claim.rivals}, claim.text
+    for table in cited.tables.values():
+        for method, task, n, _ in table.cells():
+            found = [
+                job.n for job in jobs if job.method.label == method and matches(job.task, task)
+            ]
+            assert found == [n], (method, task)
+
+
+def test_the_published_files_stay_under_15_mb():
+    files = [*RESULTS.glob("*/records/*"), *RESULTS.glob("*/*.*"), *RESULTS.glob("*.*")]
+    assert sum(path.stat().st_size for path in files) < 15e6

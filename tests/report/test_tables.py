@@ -1,0 +1,117 @@
+from permbench.report import board_of, load_board, render
+from permbench.report.tables import tables_of
+
+GPU = {"device": "Test GPU", "shared": True}
+
+
+def lines(block):
+    return {line.name: line.cells for line in block.lines}
+
+
+def best(block):
+    return [line.name for line in block.lines if line.cells[0].best]
+
+
+def test_a_method_that_missed_a_task_has_a_dash_and_no_overall_mean(record):
+    other = "multi-mnist:n=9"
+    board = board_of([record("A", 0.9), record("B", 0.8), record("B", 0.6, task=other)])
+    table, standing = tables_of(board)
+    assert [cell.text for cell in lines(table.blocks[0])["A"]] == ["0.900", "–"]
+    overall = lines(standing.blocks[0])
+    assert [(name, cells[0].text) for name, cells in overall.items()] == [
+        ("B", "0.700"),
+        ("A", "–"),
+    ]
+    assert [cell.text for cell in overall["B"][-2:]] == ["1.0", "2 of 2"]
+    assert "nan" not in render(board).lower()
+
+
+def test_a_skipped_cell_gives_its_reason_and_no_standing(record):
+    skipped = record("A", task="multi-mnist:n=9", status="skipped", reason="9! is too many")
+    table, standing = tables_of(board_of([record("A"), skipped, record("B")]))
+    assert "A at n=9: skipped: 9! is too many." in table.notes
+    assert {cells[0].text for cells in lines(standing.blocks[0]).values()} == {"–"}
+
+
+def test_equal_methods_share_their_ranks(record):
+    scores = {"a": (0.9, 0.5), "b": (0.9, 0.7), "c": (0.1, 0.8)}
+    records = [
+        record(name, score, task=f"multi-mnist:n={n}")
+        for name, pair in scores.items()
+        for n, score in zip((3, 5), pair, strict=True)
+    ]
+    overall = lines(tables_of(board_of(records))[-1].blocks[0])
+    assert [(name, cells[-2].value) for name, cells in overall.items()] == [
+        ("b", 1.75),
+        ("a", 2.25),
+        ("c", 2),
+    ]
+
+
+def test_the_best_is_marked_with_what_cannot_be_told_from_it(seeds):
+    records = [
+        *seeds("best", [0.80, 0.82, 0.84]),
+        *seeds("close", [0.81, 0.80, 0.83]),
+        *seeds("steadily-behind", [0.79, 0.81, 0.829]),
+    ]
+    assert best(tables_of(board_of(records))[0].blocks[0]) == ["best", "close"]
+
+
+def test_the_lowest_brier_score_and_runtime_are_the_best(record):
+    task = "ants:p_obs=0.05"
+    records = [record("a", 0.9, task=task, runtime=9), record("b", 0.5, task=task, runtime=1)]
+    (table,) = tables_of(board_of(records))
+    found = {block.key: best(block) for block in table.blocks}
+    assert found == {"pac": ["a"], "brier": ["a"], "runtime_s": ["b"]}
+
+
+def test_columns_ascend_and_end_in_a_chance_row(record):
+    records = [record(task=f"ants:p_obs={p}") for p in ("0.05", "0.005", "0.01")]
+    block = tables_of(board_of(records))[0].blocks[0]
+    assert block.headings == ["p_obs=0.005", "p_obs=0.01", "p_obs=0.05"]
+    assert [cell.text for cell in lines(block)["chance"]] == ["0.200"] * 3
+
+
+def test_runtimes_from_unlike_hardware_are_flagged_and_not_ranked(record):
+    (table,) = tables_of(board_of([record("a"), record("b", runtime=0.1, provenance=GPU)]))
+    runtime = table.blocks[-1]
+    assert best(runtime) == []
+    assert [line.cells[0].flag for line in runtime.lines] == ["a", "b"]
+    assert "(a) Test CPU, 1 thread; (b) Test GPU, shared with other jobs" in table.notes[-1]
+
+
+def test_results_under_other_conditions_get_a_table_of_their_own(record):
+    records = [record("a"), record("b", conditions={"steps": 10})]
+    first, second = tables_of(board_of(records))
+    assert [line.name for line in first.blocks[0].lines] == ["b", "chance"]
+    assert "Here steps=10." in first.notes[0]
+    assert "Here steps=3000." in second.notes[0]
+
+
+def test_columns_with_different_budgets_do_not_share_a_table(record):
+    records = [record(), record(task="multi-mnist:n=9", conditions={"steps": 10})]
+    assert len(tables_of(board_of(records))) == 2
+
+
+def test_a_difference_in_one_task_parameter_keeps_each_tables_columns_together(
+    tmp_path, record, save
+):
+    for fit in ("crop", "pad"):
+        conditions = {k: {"task_params": {"size": k, "fit": fit}} for k in (2, 3)}
+        records = [record(task=f"jigsaw:size={k}", conditions=c) for k, c in conditions.items()]
+        save(tmp_path / fit, records)
+    tables = tables_of(load_board([tmp_path]))
+    assert [table.blocks[0].headings for table in tables] == [["size=2", "size=3"]] * 2
+    assert "task_params.fit=pad" in tables[1].notes[0]
+
+
+def test_untuned_methods_and_own_encoders_are_marked_with_their_size(record):
+    own = record("big", marks=["own encoder"], details={"weights": 5_000_000})
+    text = render(board_of([own, record("plain", tuned=False, details={"weights": 1000})]))
+    assert "† own encoder: big." in text
+    assert "† untuned: plain." in text
+    assert "big has 5,000,000 weights; unmarked methods 1,000." in text
+
+
+def test_a_table_of_nothing_but_failures_still_shows_them(record):
+    assert "failed: boom" in render(board_of([record(status="failed", reason="boom")]))

@@ -1,0 +1,95 @@
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from permbench.metrics import score
+from permbench.report.bounds import impossibilities
+from permbench.report.validation import validate
+
+SCORES = [0.5, 0.51, 0.52]
+
+
+@pytest.fixture(autouse=True)
+def board(publish, seeds):
+    publish(seeds("old", SCORES) + seeds("old", SCORES, task="multi-mnist:n=9"))
+
+
+def test_a_sound_submission_passes_and_is_told_what_it_has_not_run(tmp_path, save, seeds):
+    verdict = validate(save(tmp_path / "run", seeds("mine", SCORES)))
+    assert verdict.faults == []
+    assert "no result on 1 of the 2 ordering tasks" in verdict.remarks[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ({"conditions": {"steps": 9000}}, "steps: 9000 here, 3000 published"),
+        ({"profile": "lab"}, "Run it with --profile standard"),
+        ({"profile": "quick", "task": "multi-mnist:n=4"}, "Run it with --profile standard"),
+        ({"metrics": {"kendall": 1.5}}, "kendall is 1.5, outside -1 to 1"),
+        ({"metrics": {"pc": 0.6}}, "PC 0.600 is above PAC"),
+        ({"metrics": {"pac": 0.95}}, "allows a PAC of at most"),
+        ({"metrics": {"pac_strict": 0.6}}, "pac_strict is above pac"),
+        ({"details": {"cache": "kept in /home/ada/cache"}}, "private path /home/ada/cache"),
+        ({"details": {"cache": r"C:\Users\ada"}}, "private path C:"),
+        ({"provenance": {}}, "does not give its device"),
+        ({"timings": {}}, "has no runtime_s"),
+        ({"status": "failed", "reason": "boom"}, "is failed (boom)"),
+        ({"status": "skipped"}, "is skipped without a reason"),
+    ],
+)
+def test_each_kind_of_fault_is_named(tmp_path, save, seeds, change, fault):
+    faults = validate(save(tmp_path / "run", seeds("mine", SCORES, **change))).faults
+    assert any(fault in found for found in faults), faults
+
+
+def test_relative_paths_and_addresses_are_not_private(tmp_path, save, seeds):
+    details = {"notes": ["./methods/mine.py", "https://example.org/a/b", "1/n or n/2", "a / b"]}
+    assert validate(save(tmp_path / "run", seeds("mine", SCORES, details=details))).faults == []
+
+
+@pytest.mark.parametrize(
+    ("kept", "fault"), [([0, 1], "lacks seed 2"), ([0, 1, 2, 7], "lacks seed 3")]
+)
+def test_seeds_must_be_complete_and_without_gaps(tmp_path, save, record, kept, fault):
+    (found,) = validate(save(tmp_path / "run", [record("mine", seed=k) for k in kept])).faults
+    assert fault in found
+
+
+def test_renamed_and_truncated_files_are_faults(tmp_path, save, seeds):
+    folder = save(tmp_path / "run", seeds("mine", SCORES))
+    next(folder.glob("records/*")).rename(folder / "records/renamed.json")
+    (folder / "records/cut.json").write_text("{")
+    cut, renamed = validate(folder).faults
+    assert "cut.json is damaged" in cut
+    assert "renamed.json: was renamed" in renamed
+
+
+def test_metrics_are_scored_again_from_predictions(tmp_path, save, seeds):
+    true = np.tile(np.arange(5), (2, 1))
+    predicted = np.array([[0, 1, 2, 3, 4], [1, 0, 2, 3, 4]])
+    right = {"kendall": 0.9, "pc": 0.5, "pac": 0.8}
+    records = [replace(one, metrics=right) for one in seeds("mine", SCORES)]
+    records[1] = replace(records[1], metrics=right | {"kendall": 0.85})
+    folder = save(tmp_path / "run", records)
+    (folder / "predictions").mkdir()
+    paths = [folder / "predictions" / f"{one.job.key}.npz" for one in records]
+    for path in paths:
+        np.savez(path, predicted=predicted, true=true, groups=true)
+    paths[2].write_bytes(paths[2].read_bytes()[:100])
+    wrong, damaged = validate(folder).faults
+    assert "kendall is 0.850000, but its predictions score 0.900000" in wrong
+    assert "are damaged" in damaged
+
+
+@given(st.integers(2, 5), st.randoms(use_true_random=False))
+def test_real_answers_never_break_a_bound(n, generator):
+    orders = list(permutations(range(n)))
+    predicted = [generator.choice(orders[: generator.choice([1, 2, 120])]) for _ in range(4)]
+    groups = [[generator.randrange(2 * n) for _ in range(n)] for _ in range(4)]
+    for ties in (None, groups):
+        assert impossibilities(score(predicted, [orders[0]] * 4, ties), n, 1e-9) == []
