@@ -1,98 +1,146 @@
-"""Independent cliques that join and split (Huang, Guestrin, Jiang and Guibas, 2009)."""
+"""Independent cliques of tracks that join and split in the Fourier domain.
+
+Huang, Guestrin, Jiang and Guibas, "Exploiting Probabilistic Independence for Permutations",
+AISTATS 2009, section 6.
+"""
 
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
-from numpy.typing import NDArray
 
 from permbench import symmetric
+from permbench.symmetric import Clique
 from permbench.tracking import TrackingMethod
 
-
-@dataclass(frozen=True, eq=False)
-class Factor:
-    tracks: list[int]
-    identities: list[int]
-    belief: symmetric.Spectrum
+MAX_BUDGET = 500_000
+MAX_SIZE = 32
 
 
 class FourierAdaptive(TrackingMethod):
-    """Cliques join when they mix, and try to split after each observation."""
+    """Small independent cliques, which join when their tracks meet and split when they can."""
 
     name = "fourier-adaptive"
+    search_space = {
+        "budget": (720, 5040, 40320),
+        "max_size": (7, 12, 16),
+        "tolerance": (0.5, 1.0, 2.0),
+        "doubt": (0.003, 0.01, 0.03),
+    }
 
     @dataclass(frozen=True)
     class Params:
+        #: Each clique keeps the highest order with at most this many coefficients, or order 1.
         budget: int = 5040
-        max_size: int = 12
+        #: A larger clique is split at its best cut, however poor.
+        max_size: int = 16
+        #: A clique splits where less than tolerance / n of its marginals crosses the cut.
+        tolerance: float = 0.5
+        #: If given, a split must also lose no more than this share of the distance from uniform.
+        plancherel: float | None = None
+        #: When an observation contradicts a split, each pairing gets a probability of doubt / n.
         doubt: float = 0.01
+
+        def __post_init__(self) -> None:
+            limits = {
+                "budget": (1, MAX_BUDGET),
+                "max_size": (1, MAX_SIZE),
+                "tolerance": (0, 1000),
+                "plancherel": (0, 1000),
+                "doubt": (1e-6, 1),
+            }
+            for name, (low, high) in limits.items():
+                value = getattr(self, name)
+                if value is not None and not low <= value <= high:
+                    raise ValueError(f"{name} must be from {low:,} to {high:,}, not {value}")
 
     def __init__(self, n: int, *, params: Params) -> None:
         super().__init__(n, params=params)
-        self.threshold = 1 / (2 * n)
-        self.factors = [Factor([i], [i], symmetric.point_mass([0])) for i in range(n)]
-        self.orders = {
-            size: max(1, sum(self._fits(size, order) for order in range(1, min(size, 10))))
-            for size in range(1, 2 * params.max_size + 1)
-        }
+        self.max_mass = params.tolerance / n
+        sizes = range(1, min(n, 2 * params.max_size) + 1)
+        self.order_of = {size: _highest_order(size, params.budget) for size in sizes}
+        certain = symmetric.point_mass([0])
+        self.by_track = [Clique(certain, [i], [i]) for i in range(n)]
+        self.by_identity = self.by_track.copy()
+        self._marginals = np.eye(n)
+        self._changed: set[int] = set()
+
+    def warm_up(self) -> None:
+        for size, order in self.order_of.items():
+            spare = Clique(symmetric.uniform(size, order))
+            spare.observe(0, np.eye(1, size)[0])
+            spare.find_cut(1e-9)
+            for p in range(1, size // 2 + 1):
+                first, rest = spare.split(range(p), range(p), self._orders(p, size))
+                first.join(rest, order)
 
     def mix(self, a: int, b: int, p_swap: float) -> None:
-        factor = self._take([f for f in self.factors if a in f.tracks or b in f.tracks])
-        belief = symmetric.mix(factor.belief, *map(factor.tracks.index, (a, b)), p_swap)
-        self._keep(Factor(factor.tracks, factor.identities, belief), observed=False)
+        clique, other = self.by_track[a], self.by_track[b]
+        if other is not clique:
+            clique = self._join(clique, other)
+        clique.mix(a, b, p_swap)
+        self._settle(clique, max_mass=0)
 
-    def observe(self, track: int, likelihood: NDArray[np.float64]) -> None:
-        named = likelihood.argmax()
-        found = [f for f in self.factors if track in f.tracks or named in f.identities]
-        factor = self._take(found)
-        belief, row, local = (
-            factor.belief,
-            factor.tracks.index(track),
-            likelihood[factor.identities],
-        )
-        if len(found) > 1 or symmetric.marginals(belief)[row] @ local < 1e-9:
-            clique = symmetric.Clique(belief)
-            clique.blend_uniform(self.params.doubt)
-            belief = clique.spectrum()
-        belief = symmetric.condition(belief, row, local)
-        self._keep(Factor(factor.tracks, factor.identities, belief), observed=True)
+    def observe(self, track: int, likelihood: np.ndarray) -> None:
+        clique, named = self.by_track[track], likelihood.argmax()
+        other, peak = self.by_identity[named], likelihood[named]
+        if other is not clique and max([likelihood[i] for i in clique.identities]) < peak:
+            # The split that parted this track from this identity may have been wrong.
+            clique = self._join(clique, other)
+            self._add_doubt(clique)
+        elif len(clique.tracks) == 1 and peak > 0:
+            return
+        if not clique.observe(track, likelihood):
+            self._add_doubt(clique)
+            if not clique.observe(track, likelihood):
+                raise ValueError(f"the likelihood for track {track} rules out every identity")
+        self._settle(clique, self.max_mass)
 
-    def marginals(self) -> NDArray[np.float64]:
-        result = np.zeros((sum(self.clique_sizes()),) * 2)
-        for factor in self.factors:
-            result[np.ix_(factor.tracks, factor.identities)] = symmetric.marginals(factor.belief)
-        return result
+    def marginals(self) -> np.ndarray:
+        for clique in {self.by_track[track] for track in self._changed}:
+            self._marginals[clique.tracks] = 0
+            self._marginals[np.ix_(clique.tracks, clique.identities)] = clique.marginals
+        self._changed.clear()
+        return self._marginals.copy()
 
     def clique_sizes(self) -> list[int]:
-        return [factor.belief.n for factor in self.factors]
+        return [len(clique.tracks) for clique in dict.fromkeys(self.by_track)]
 
-    def _fits(self, size: int, order: int) -> bool:
-        return symmetric.coefficient_count(size, order) <= self.params.budget
+    def _join(self, first: Clique, second: Clique) -> Clique:
+        return first.join(second, self.order_of[len(first.tracks) + len(second.tracks)])
 
-    def _take(self, found: list[Factor]) -> Factor:
-        self.factors = [factor for factor in self.factors if factor not in found]
-        if len(found) == 1:
-            return found[0]
-        f, g = found
-        belief = symmetric.join(f.belief, g.belief, self.orders[f.belief.n + g.belief.n])
-        return Factor(f.tracks + g.tracks, f.identities + g.identities, belief)
+    def _add_doubt(self, clique: Clique) -> None:
+        """Give every pairing about doubt / n, so that its weight does not depend on the clique."""
+        clique.blend_uniform(self.params.doubt * len(clique.tracks) / self.n)
 
-    def _keep(self, factor: Factor, observed: bool) -> None:
-        n = factor.belief.n
-        forced = n > self.params.max_size
-        cut = None
-        if forced or (observed and n > 1):
-            cut = symmetric.bicluster(symmetric.marginals(factor.belief))
-        if cut is None or not (forced or cut.mass < self.threshold):
-            self.factors.append(factor)
-            return
-        rows = [*cut.tracks, *(i for i in range(n) if i not in cut.tracks)]
-        columns = [*cut.identities, *(i for i in range(n) if i not in cut.identities)]
-        moved = symmetric.shift(
-            factor.belief, np.argsort(rows).tolist(), np.argsort(columns).tolist()
-        )
-        p = len(cut.tracks)
-        for side, part in zip((slice(p), slice(p, n)), symmetric.split(moved, p), strict=True):
-            tracks = [factor.tracks[row] for row in rows[side]]
-            identities = [factor.identities[column] for column in columns[side]]
-            self._keep(Factor(tracks, identities, part.with_order(self.orders[part.n])), observed)
+    def _settle(self, clique: Clique, max_mass: float) -> None:
+        """Split a changed clique as far as it must and can, and file its parts."""
+        size = len(clique.tracks)
+        forced = size > self.params.max_size
+        cut = clique.find_cut(inf if forced else max_mass) if forced or max_mass else None
+        if cut is not None:
+            parts = clique.split(cut.tracks, cut.identities, self._orders(len(cut.tracks), size))
+            if forced or self.params.plancherel is None or self._loses_little(clique, *parts):
+                for part in parts:
+                    self._settle(part, max_mass)
+                return
+        for track in clique.tracks:
+            self.by_track[track] = clique
+        for identity in clique.identities:
+            self.by_identity[identity] = clique
+        self._changed.update(clique.tracks)
+
+    def _orders(self, p: int, size: int) -> tuple[int, int]:
+        return self.order_of[p], self.order_of[size - p]
+
+    def _loses_little(self, whole: Clique, first: Clique, second: Clique) -> bool:
+        joint, factored = whole.spectrum(), self._join(first, second).spectrum()
+        scale = symmetric.plancherel_distance(joint, symmetric.uniform(joint.n, joint.order))
+        return symmetric.plancherel_distance(joint, factored) <= self.params.plancherel * scale
+
+
+def _highest_order(size: int, budget: int) -> int:
+    order = 1
+    while order < size - 1 and symmetric.coefficient_count(size, order + 1) <= budget:
+        order += 1
+    return order

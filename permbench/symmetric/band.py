@@ -46,6 +46,9 @@ class Band:
             blocks += group
         return np.array(ranges, dtype=np.int64), np.array(blocks, dtype=np.int64)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return band_of, (self.n, self.order)  # a pickled clique need not carry its tables
+
     def matrix(self, data: Floats, shape: Shape) -> Floats:
         offset, d = self.offsets[shape], dimension(shape)
         return data[offset : offset + d * d].reshape(d, d)

@@ -1,11 +1,11 @@
 """A belief about which identity is on which track, updated in place."""
 
 from collections.abc import Iterable, Sequence
-from math import inf
+from math import inf, isnan, nan
 
 from .arguments import Floats, as_labels
 from .band import Band, band_of
-from .cuts import Cut, bicluster
+from .cuts import Cut, bicluster, lightest_component
 from .factoring import factoring_of, join_factors, split_factors
 from .first_order import ROUNDING, read_marginals
 from .restriction import add_restriction
@@ -110,13 +110,21 @@ class Clique:
         """A balanced cut, in labels, that less than `max_mass` crosses; None if none is found."""
         if self._band.n == 1:
             return None
-        cut = bicluster(self.marginals)
-        if cut.mass >= max_mass:
+        mass = nan
+        if self._bounded and max_mass < 1:  # nearly always spares the singular vectors
+            members, mass = lightest_component(self.marginals, float(max_mass))
+        if isnan(mass):
+            cut = bicluster(self.marginals)
+            places, mass = [*cut.tracks, *cut.identities], cut.mass
+        else:
+            places = members.tolist()
+        if mass >= max_mass:
             return None
+        size = len(places) // 2
         return Cut(
-            tuple([self.tracks[row] for row in cut.tracks]),
-            tuple([self.identities[column] for column in cut.identities]),
-            cut.mass,
+            tuple([self.tracks[row] for row in places[:size]]),
+            tuple([self.identities[column] for column in places[size:]]),
+            mass,
         )
 
     def join(self, other: "Clique", order: int) -> "Clique":

@@ -34,26 +34,27 @@ def add_restriction(
     restricted = np.empty(largest * largest)
     for inner in range(len(ranges)):
         d, first, stop = ranges[inner, 0], ranges[inner, 1], ranges[inner, 2]
-        for i in range(d * d):
-            restricted[i] = 0.0
-        for block in range(first, stop):
-            offset, width, column = blocks[block, 0], blocks[block, 1], blocks[block, 2]
-            share = width / (n * d)
-            for row in range(d):
-                a, b = np.uint64(offset + row * width + column), np.uint64(row * d)
-                for j in range(np.uint64(d)):
-                    restricted[b + j] += share * source[a + j]
         squares = 0.0
-        for i in range(d * d):
-            squares += restricted[i] ** 2
+        for row in range(d):
+            b = np.uint64(row * d)
+            for block in range(first, stop):
+                offset, width, column = blocks[block, 0], blocks[block, 1], blocks[block, 2]
+                a, share = np.uint64(offset + row * width + column), width / (n * d)
+                for j in range(np.uint64(d)):
+                    so_far = restricted[b + j] if block > first else 0.0
+                    restricted[b + j] = so_far + share * source[a + j]
+            for j in range(np.uint64(d)):
+                squares += restricted[b + j] * restricted[b + j]
         norm = np.sqrt(squares / d)
         scale = weight * mass / norm if norm > mass else weight
         for block in range(first, stop):
             offset, width, column = blocks[block, 0], blocks[block, 1], blocks[block, 2]
             for row in range(d):
                 a, b = np.uint64(offset + row * width), np.uint64(row * d)
-                for j in range(np.uint64(width)):
+                for j in range(np.uint64(column)):
+                    target[a + j] *= keep
+                for j in range(np.uint64(column + d), np.uint64(width)):
                     target[a + j] *= keep
                 a += np.uint64(column)
                 for j in range(np.uint64(d)):
-                    target[a + j] += scale * restricted[b + j]
+                    target[a + j] = keep * target[a + j] + scale * restricted[b + j]

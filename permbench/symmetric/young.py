@@ -15,6 +15,8 @@ from numba import njit
 from .arguments import Floats, Integers, Shape, as_permutation, as_shape
 from .tableaux import contents, dimension, row_words
 
+_ROWS_AT_ONCE = 4
+
 
 class Reflections(NamedTuple):
     """What each adjacent transposition does to matrices that lie one after another in an array."""
@@ -118,16 +120,22 @@ def move_column(
     source: int,
     target: int,
 ) -> None:
-    """F ← F ρ(k, k + 1) for each step of the way from source to target."""
+    """F ← F ρ(k, k + 1) for each step of the way from source to target.
+
+    A few rows at a time take every step, so that the matrix passes through the cache once.
+    """
     for shape in range(len(layout)):
         offset, width = layout[shape, 0], layout[shape, 1]
-        for step in range(abs(target - source)):
-            k = source + step if source < target else source - step - 1
-            for pair in range(starts[shape, k], starts[shape, k + 1]):
-                c, s = angles[pair, 0], angles[pair, 1]
-                for row in range(width):
-                    a = np.uint64(offset + row * width + pairs[pair, 0])
-                    b = np.uint64(offset + row * width + pairs[pair, 1])
-                    x, y = data[a], data[b]
-                    data[b] = s * x - c * y
-                    data[a] = c * x + s * y  # last, so that a negated column ends as -x
+        for top in range(0, width, _ROWS_AT_ONCE):
+            corner, rows = offset + top * width, min(_ROWS_AT_ONCE, width - top)
+            for step in range(abs(target - source)):
+                k = source + step if source < target else source - step - 1
+                for pair in range(np.uint64(starts[shape, k]), np.uint64(starts[shape, k + 1])):
+                    a, b = np.uint64(corner + pairs[pair, 0]), np.uint64(corner + pairs[pair, 1])
+                    c, s = angles[pair, 0], angles[pair, 1]
+                    for row in range(_ROWS_AT_ONCE):  # a fixed count, so that it is unrolled
+                        if row < rows:
+                            skip = np.uint64(row * width)
+                            x, y = data[a + skip], data[b + skip]
+                            data[b + skip] = s * x - c * y
+                            data[a + skip] = c * x + s * y  # last, so a negated column ends as -x
