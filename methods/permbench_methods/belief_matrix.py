@@ -49,10 +49,13 @@ class BeliefMatrix(TrackingMethod):
         self.belief[b] -= moved
 
     def observe(self, track: int, likelihood: np.ndarray) -> None:
-        row = (self.belief[track] + _FLOOR) * (likelihood / likelihood.max()) ** self.params.power
+        row = (
+            np.maximum(self.belief[track], _FLOOR)
+            * (likelihood / likelihood.max()) ** self.params.power
+        )
         if np.count_nonzero(likelihood) == 1:
             # Balancing would only creep towards this.
-            self.belief[:, likelihood.argmax()] = _FLOOR
+            self.belief[:, likelihood.argmax()] = 0
         self.belief[track] = row / row.sum()
         _compiled_balance()(self.belief, self.params.tolerance, self.params.iterations)
 
@@ -75,6 +78,7 @@ def _balance(belief: np.ndarray, tolerance: float, iterations: int) -> None:
     for t in range(n):
         total = 0.0
         for i in range(n):
+            belief[t, i] = max(belief[t, i], _FLOOR)
             total += belief[t, i]
             columns[i] += belief[t, i]
         rows[t] = total

@@ -31,7 +31,7 @@ class Particle(TrackingMethod):
 
     @dataclass(frozen=True)
     class Params:
-        particles: int = 2000
+        particles: int = 10_000
         #: The share of refuted particles that copy another whole.
         whole: float = 0.0
         #: The weight, in particles, of an identity that no particle has on the observed track.

@@ -17,8 +17,10 @@ _LANDMARKS = "single"
 
 def header_rows(table: Table) -> dict[str, Row]:
     """The header rows by their level; empty unless this is a DeepLabCut file."""
-    found = {row[1][0].strip().lower(): row for row in reversed(table.head)}
-    headers = {level: found[level] for level in _LEVELS if level in found}
+    headers: dict[str, Row] = {}
+    for line, cells in table.head:
+        if (column := _level_column(cells)) is not None:
+            headers.setdefault(cells[column].strip().lower(), (line, cells))
     return headers if len(headers) >= 2 else {}
 
 
@@ -29,12 +31,13 @@ def read_deeplabcut(table: Table, headers: dict[str, Row]) -> Trajectories:
     first_line = max(line for line, _ in headers.values()) + 1
     if most > MAX_PARTS:
         raise table.error(first_line - 2, f"{most:,} body parts; the limit is {MAX_PARTS:,}.")
+    index = _level_column(headers["coords"][1]) or 0
     frames: list[np.ndarray] = []
     lines: list[np.ndarray] = []
 
     def poses() -> Iterator[np.ndarray]:
         for block in table.blocks(first_line, width, list(headers.values())):
-            frames.append(table.frames(block, 0, "1"))
+            frames.append(table.frames(block, index, f"{index + 1}"))
             lines.append(block.lines)
             require_within_limits(table.name, sum(map(len, frames)), len(animals))
             points = np.full((len(block.lines), len(animals), most, 2), np.nan)
@@ -55,6 +58,11 @@ def read_deeplabcut(table: Table, headers: dict[str, Row]) -> Trajectories:
     return Trajectories(table.name, "DeepLabCut CSV", positions, length)
 
 
+def _level_column(cells: list[str]) -> int | None:
+    """Where a header row says its level: in the column of frame numbers, normally the first."""
+    return next((at for at, cell in enumerate(cells) if cell.strip().lower() in _LEVELS), None)
+
+
 def _columns(table: Table, headers: dict[str, Row], width: int) -> list[list[tuple[int, int]]]:
     """For each animal and each of its parts, the columns of x and y."""
     levels = []
@@ -65,17 +73,16 @@ def _columns(table: Table, headers: dict[str, Row], width: int) -> list[list[tup
                 f"this DeepLabCut header has no row of {level}. "
                 "Give the CSV of a multi-animal project, with its four header rows.",
             )
-        line, cells = headers[level]
-        names = [cell.strip() for cell in cells[:width]] + [""] * (width - len(cells))
-        if "" in names:
-            message = f"the row of {level} has an empty cell. Name every column."
-            raise table.error(line, message, str(names.index("") + 1))
-        levels.append(names)
+        cells = headers[level][1]
+        levels.append([cell.strip() for cell in cells[:width]] + [""] * (width - len(cells)))
 
     line = headers["coords"][0]
     found: dict[str, dict[str, dict[str, int]]] = {}
     for column, (animal, part, coordinate) in enumerate(zip(*levels, strict=True)):
-        if column and animal.lower() != _LANDMARKS:
+        if coordinate.lower() in ("x", "y") and animal.lower() != _LANDMARKS:
+            if not (animal and part):
+                message = "no individual or no body part is named above it. Fill in the header."
+                raise table.error(line, message, str(column + 1))
             coordinates = found.setdefault(animal, {}).setdefault(part, {})
             if coordinates.setdefault(coordinate.lower(), column) != column:
                 message = f"{part!r} of {animal!r} has a second {coordinate!r}. Delete one."

@@ -1,6 +1,7 @@
 """The text formats: MOT, a long table, and DeepLabCut's CSV."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -86,8 +87,8 @@ def _animals(table: Table, layout: Layout, block: Block, numbering: dict[str, in
 
 
 def _identity(cell: str) -> str:
-    """The same for 7, 07 and 7.0, and whatever the letter case."""
-    name = " ".join(cell.casefold().split())
+    """The same for 7, 07 and 7.0, and whatever the letter case or the encoding of accents."""
+    name = " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).removesuffix(".")
     if _WHOLE_NUMBER.fullmatch(name):
         value = float(name.replace(",", ".")) if "e" in name else int(re.split("[.,]", name)[0])
         if value == int(value):
