@@ -1,4 +1,7 @@
-"""Petersen et al., Monotonic Differentiable Sorting Networks, ICLR 2022, by the authors' package."""
+"""Petersen et al., Monotonic Differentiable Sorting Networks, ICLR 2022.
+
+The network is that of the authors' package, and the loss is theirs.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal

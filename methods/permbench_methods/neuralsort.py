@@ -1,4 +1,6 @@
-"""Grover et al., Stochastic Optimization of Sorting Networks via Continuous Relaxations, ICLR 2019."""
+"""Grover, Wang, Zweig and Ermon, ICLR 2019:
+Stochastic Optimization of Sorting Networks via Continuous Relaxations.
+"""
 
 import torch
 from torch import Tensor

@@ -2,7 +2,7 @@
 
 Places are filled in turn. Among the items that are left, item i takes place r with the logit
 
-    unary[i, r] + Σ over earlier places q, and relations k, of links[k, r, q] · related[k, item at q, i]
+    unary[i, r] + Σ over places q < r and relations k of links[k, r, q] · related[k, item at q, i]
 
 so the model has an exact likelihood over permutations. With unary terms alone it contains
 Plackett–Luce; relations let it learn, say, that one tile continues another's right edge.

@@ -44,7 +44,7 @@ def save(path: Path, stepper: Stepper, history: dict[str, Any]) -> None:
 
 
 def resume(path: Path | None, stepper: Stepper) -> dict[str, Any]:
-    """Restore what `save` wrote, and return its history; or nothing, to start from the beginning."""
+    """Restore what `save` wrote, and return its history; or nothing, to start afresh."""
     if path is None or not path.exists():
         return {}
     try:

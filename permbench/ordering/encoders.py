@@ -1,6 +1,5 @@
 """The encoders that methods share: one item in, `WIDTH` features out."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -30,17 +29,44 @@ class _Rows(nn.Module):
         return items.reshape(len(items), -1).float()
 
 
-class _SideBySide(nn.Module):
-    """Applies one module to each of several equal cells of an image, and joins the results."""
+class DigitByDigit(nn.Module):
+    """One small network reads each 28×28 cell of a number, and a linear layer joins the results.
 
-    def __init__(self, cells: int, module: nn.Module) -> None:
+    The network ends in a softmax over unnamed symbols; no digit label ever reaches it. Nearly
+    discrete symbols keep the handwriting of a leading digit from drowning the digits after it.
+    """
+
+    # On digits without their blank margin and halved, so 12×12: 4×4 patches of 6×6 pixels.
+    _MARGIN, _PATCH, _STRIDE, _PATCHES = 2, 6, 2, 16
+    _CHANNELS, _HIDDEN, _SYMBOLS, _SHARPNESS = 48, 128, 32, 3.0
+    patch_pixels: Tensor
+
+    def __init__(self, digits: int) -> None:
         super().__init__()
-        self.cells = cells
-        self.module = module
+        self.digits = digits
+        places = torch.arange(12 * 12).view(12, 12)
+        patches = places.unfold(0, self._PATCH, self._STRIDE).unfold(1, self._PATCH, self._STRIDE)
+        self.register_buffer("patch_pixels", patches.flatten(), persistent=False)
+        # A convolution as a matrix product, which is several times faster on one channel.
+        self.convolution = nn.Linear(self._PATCH**2, self._CHANNELS)
+        self.symbols = nn.Sequential(
+            nn.Linear(self._PATCHES * self._CHANNELS, self._HIDDEN, bias=False),
+            nn.BatchNorm1d(self._HIDDEN),
+            nn.ReLU(),
+            nn.Linear(self._HIDDEN, self._SYMBOLS, bias=False),
+            nn.BatchNorm1d(self._SYMBOLS),
+        )
+        self.join = nn.Linear(digits * self._SYMBOLS, WIDTH)
 
-    def forward(self, images: Tensor) -> Tensor:
-        cells = images.unflatten(3, (self.cells, -1)).movedim(3, 1).flatten(0, 1)
-        return self.module(cells).reshape(len(images), -1)
+    def forward(self, numbers: Tensor) -> Tensor:
+        inner = slice(self._MARGIN, -self._MARGIN)
+        cells = numbers[:, 0].unflatten(2, (self.digits, 28)).transpose(1, 2)[..., inner, inner]
+        rows = cells[:, :, 0::2] + cells[:, :, 1::2]
+        halved = ((rows[..., 0::2] + rows[..., 1::2]) / 4).reshape(-1, 12 * 12)
+        patches = halved.gather(1, self.patch_pixels.expand(len(halved), -1))
+        maps = self.convolution(patches.view(-1, self._PATCH**2)).relu_().view(len(halved), -1)
+        symbols = (self._SHARPNESS * self.symbols(maps)).softmax(dim=1)
+        return self.join(3 * symbols.view(len(numbers), -1))
 
 
 def paper(item_shape: Sequence[int], channels: Sequence[int]) -> nn.Module:
@@ -52,34 +78,8 @@ def paper(item_shape: Sequence[int], channels: Sequence[int]) -> nn.Module:
         layers += [nn.Conv2d(depth, count, 5, padding=2), nn.MaxPool2d(2), nn.ReLU()]
         depth, height, width = count, height // 2, width // 2
     layers += [_FlattenChannelsLast(), nn.Linear(depth * height * width, WIDTH), nn.ReLU()]
-    return _channels_last(nn.Sequential(*layers))
-
-
-def digit_by_digit(digits: int) -> nn.Module:
-    """One small network reads each 28×28 cell of a number, and a linear layer joins them."""
-    cell = nn.Sequential(
-        _ChannelsLast(),
-        nn.Conv2d(1, 16, 6, stride=3, padding=1, bias=False),
-        nn.BatchNorm2d(16),
-        nn.ReLU(),
-        nn.Conv2d(16, 32, 3, stride=2, bias=False),
-        nn.BatchNorm2d(32),
-        nn.ReLU(),
-        _FlattenChannelsLast(),
-        nn.Linear(512, 96, bias=False),
-        nn.BatchNorm1d(96),
-        nn.ReLU(),
-    )
-    return _channels_last(nn.Sequential(_SideBySide(digits, cell), nn.Linear(96 * digits, WIDTH)))
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def perceptron(inputs: int) -> nn.Module:
     return nn.Sequential(_Rows(), nn.Linear(inputs, 256), nn.ReLU(), nn.Linear(256, WIDTH))
-
-
-def tile(item_shape: Sequence[int]) -> nn.Module:
-    return perceptron(math.prod(item_shape))
-
-
-def _channels_last(module: nn.Module) -> nn.Module:
-    return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

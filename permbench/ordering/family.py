@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -51,13 +51,13 @@ class Ordering(Family):
         return settings.steps * (5e-4 + step / 400 if gpu else step) + settings.test_size * n * 4e-5
 
     def run(self, task: OrderingTask, method: Any, params: Any, context: Context) -> Outcome:
-        on_gpu = context.device != "cpu"
-        if on_gpu:
+        if context.device != "cpu":
             _make_gpu_repeatable()
         seed_everything(context.seed)
         model, own_encoder = build_model(task, method, params, context.seed)
-        history = train(task, model.to(context.device), context)
-        answers = evaluate(model, task, context.split, context.device)
+        with _without_denormals():
+            history = train(task, model.to(context.device), context)
+            answers = evaluate(model, task, context.split, context.device)
 
         own_optimizer = overrides(model, "make_optimizer") or overrides(model, "after_step")
         details: dict[str, Any] = {
@@ -100,7 +100,16 @@ def seed_everything(seed: int) -> None:
     torch.manual_seed(seed)
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Sharp softmaxes give numbers under 1e-38, on which a CPU is many times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 def _make_gpu_repeatable() -> None:
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.backends.cudnn.deterministic = True
     torch.backends.cudnn.benchmark = False

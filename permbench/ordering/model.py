@@ -108,7 +108,7 @@ def checked_ranks(ranks: Any, batch: int, n: int) -> Tensor:
     wrong = (ranks.sort(dim=1).values != torch.arange(n, device=ranks.device)).any(dim=1)
     if wrong.any():
         raise InvalidAnswer(
-            f"predict returned {ranks[wrong][0].tolist()}, which is no permutation of 0 to {n - 1}. "
+            f"predict returned {ranks[wrong][0].tolist()}, which is no permutation of 0..{n - 1}. "
             "Decode with ranks_of(scores) or best_assignment(matrix)."
         )
     return ranks.long()

@@ -44,5 +44,5 @@ def require_finite(scores: Tensor) -> None:
     # Sorting and argmax would turn NaN into a valid-looking answer.
     if not scores.isfinite().all():
         raise InvalidAnswer(
-            "The method's scores hold NaN or infinity. Lower lr, or look for a log or division by 0."
+            "The method's scores hold NaN or infinity. Lower lr, or look for a division by 0."
         )

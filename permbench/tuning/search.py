@@ -151,7 +151,8 @@ def _space(plugin: Any, profile: Profile) -> Space:
         is_range = isinstance(values, LogUniform)
         if not is_range and not (isinstance(values, tuple | list | range) and values):
             raise PermbenchError(
-                f"In the search_space of {plugin.name}, {name} must be a tuple of choices or a LogUniform."
+                f"In the search_space of {plugin.name}, "
+                f"{name} must be a tuple of choices or a LogUniform."
             )
         parameters.converted(plugin, profile, {name: 1 if is_range else values[0]})
     return {**plugin.family.search_space, **plugin.search_space}

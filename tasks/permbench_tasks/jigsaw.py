@@ -91,7 +91,7 @@ class Jigsaw(OrderingTask):
     def make_encoder(self, item_shape: Sequence[int]) -> nn.Module:
         if self.settings.encoder == "paper":
             return encoders.paper(item_shape, channels=(32,))
-        return encoders.tile(item_shape)
+        return super().make_encoder(item_shape)
 
     def picture(self, items: Tensor) -> np.ndarray:
         rows = items.unflatten(0, (self.params.size, -1))

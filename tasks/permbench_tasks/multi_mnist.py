@@ -53,7 +53,7 @@ class MultiMnist(OrderingTask):
     def make_encoder(self, item_shape: Sequence[int]) -> nn.Module:
         if self.settings.encoder == "paper":
             return encoders.paper(item_shape, channels=(32, 64))
-        return encoders.digit_by_digit(DIGITS)
+        return encoders.DigitByDigit(DIGITS)
 
     def picture(self, items: Tensor) -> np.ndarray:
         return pixels.as_picture(torch.cat(tuple(items), dim=1))
