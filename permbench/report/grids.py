@@ -1,6 +1,6 @@
 """A grid: comparable rows, as methods against the values of one task parameter."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,7 +72,9 @@ def grids_of(rows: Sequence[Row]) -> list[Grid]:
         groups[row.table_profile, job.split, job.family, title, job.axis].append(row)
 
     grids = []
-    for key in sorted(groups, key=lambda key: (key[:3], natural(key[3]), key[4] or "")):
+    # A task's usual tables come before one that varies another parameter.
+    usual = Counter(key[4] for key in groups)
+    for key in sorted(groups, key=lambda k: (k[:3], -usual[k[4]], natural(k[3]), k[4] or "")):
         axis = key[4]
         for variant, members in comparable_sets(groups[key]).items():
             values = {row.task: spell(row.job.task.params.get(axis or "")) for row in members}

@@ -21,7 +21,17 @@ def grid_notes(grid: Grid, *, timed: bool) -> list[str]:
         odd = row.status == "ok" and count != usual[0][0]
         return f"{count} seed{'s' if count > 1 else ''}" if odd else None
 
-    for describe in (_unfinished, _superseded, other_seeds):
+    line_of = {row: line for line in grid.lines.values() for row in line.values()}
+
+    def unfinished(row: Row) -> str | None:
+        """A limit on size gives a slightly different reason in each column. One is enough."""
+        line = line_of[row]
+        skipped = [line[t] for t in grid.columns if t in line and line[t].status == "skipped"]
+        if row in skipped and len({one.reason for one in skipped}) > 1:
+            return f"skipped; at {grid.heading(skipped[0].task)}: {_reason(skipped[0])}"
+        return _unfinished(row)
+
+    for describe in (unfinished, _superseded, other_seeds):
         notes += _grouped(grid, describe)
     if len({_precision(row) for row in grid.rows} - {None}) > 1:
         notes += _grouped(
@@ -72,10 +82,12 @@ def _unfinished(row: Row) -> str | None:
     if row.status == "ok":
         return None
     seeds = f" on {row.failed_seeds} of {row.failed_seeds + len(row.records)} seeds"
+    return f"{row.status}{seeds if row.status == 'failed' and row.records else ''}: {_reason(row)}"
+
+
+def _reason(row: Row) -> str:
     reason = " ".join((row.reason or "no reason was recorded").split()).rstrip(".")
-    if len(reason) > _LONGEST_REASON:
-        reason = reason[:_LONGEST_REASON] + "…"
-    return f"{row.status}{seeds if row.status == 'failed' and row.records else ''}: {reason}"
+    return reason if len(reason) <= _LONGEST_REASON else reason[:_LONGEST_REASON] + "…"
 
 
 def _superseded(row: Row) -> str | None:

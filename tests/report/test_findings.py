@@ -19,7 +19,9 @@ def judge(rule, records, **fields):
     claim = Claim("paper", "text", rule, method="a", **fields)
     cited = Literature({}, [], [], {"table": TABLE}, [])
     grids = grids_of(board_of(records).rows)
-    return verdict([case for grid in grids for case in RULES[rule](claim, grid, cited)])
+    return verdict(
+        [case for grid in grids for case in RULES[rule](claim, grid, cited)], claim.expected_cases
+    )
 
 
 @pytest.fixture
@@ -45,6 +47,11 @@ def across(seeds):
 )
 def test_the_verdict_on_a_ranking_follows_the_records(across, ours, theirs, expected):
     assert judge("beats", across("a", *ours) + across("b", *theirs)) == expected
+
+
+def test_a_claim_about_several_tasks_is_not_settled_by_some_of_them(across):
+    records = across("a", HIGH, HIGH) + across("b", LOW)
+    assert judge("beats", records, tasks=["sort:n=3,4"]) == "holds where run"
 
 
 def test_a_method_must_beat_every_rival(across):
@@ -108,4 +115,4 @@ def test_reported_and_measured_numbers_have_columns_of_their_own(seeds):
     text = markdown(findings_of(board_of(seeds("lehmer", LOW) + rivals).rows, RESULTS))
     assert "| Task | Reported: lehmer | Reported: rival | Measured: lehmer |" in text
     assert "| multi-mnist:n=5 | 0.62 | 0.58 (vanilla) | 0.510 ± 0.025 |" in text
-    assert "**does not hold** (standard: 1 against)" in text
+    assert "**does not hold** (standard: 1 against, 4 not run)" in text

@@ -8,7 +8,7 @@ from permbench.plan import plan_jobs
 from permbench.profiles import load_profile
 from permbench.report.findings.claims import read_literature
 from permbench.report.regenerate import derived_texts
-from permbench.report.selection import matches
+from permbench.report.selection import matches, without
 from permbench.report.validation import record_faults
 from permbench.store import read_folder
 
@@ -86,6 +86,10 @@ def test_each_claim_names_methods_and_tasks_of_the_standard_board():
     for claim in (claim for claim in cited.claims if claim.method):
         covered = {job.method.label for job in jobs if claim.covers(job)}
         assert covered >= {claim.method, *claim.rivals}, claim.text
+        tasks = {job.task.label for job in jobs if claim.covers(job)}
+        if claim.rule in ("rises", "falls", "outlasts"):
+            tasks = {without(task, claim.axis) for task in tasks}
+        assert len(tasks) == claim.expected_cases, claim.text
     for table in cited.tables.values():
         for method, task, n, _ in table.cells():
             found = [

@@ -33,6 +33,11 @@ def test_a_skipped_cell_gives_its_reason_and_no_standing(record):
     assert {cells[0].text for cells in lines(standing.blocks[0]).values()} == {"–"}
 
 
+def test_a_method_skipped_at_many_sizes_gets_one_note(record):
+    records = [record(task=f"sort:n={n}", status="skipped", reason=f"{n}!") for n in (15, 9)]
+    assert tables_of(board_of(records))[0].notes == ["a: skipped; at n=9: 9!."]
+
+
 def test_equal_methods_share_their_ranks(record):
     scores = {"a": (0.9, 0.5), "b": (0.9, 0.7), "c": (0.1, 0.8)}
     records = [

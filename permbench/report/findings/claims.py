@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,11 @@ class Claim:
     tolerance: float = 0.0
     #: The cited tables that a proof reads.
     tables: Sequence[str] = ()
+
+    @property
+    def expected_cases(self) -> int:
+        """One for each combination of the values that `tasks` lists."""
+        return sum(prod(part.count(",") + 1 for part in task.split(":")) for task in self.tasks)
 
     def covers(self, job: JobInfo) -> bool:
         on_axis = self.axis in (None, job.axis)

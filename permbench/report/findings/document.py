@@ -1,13 +1,15 @@
 """The findings as a document, which Markdown and the site both write out."""
 
 import inspect
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from permbench.report.comparability import differing, spell_conditions
 from permbench.report.findings.claims import CitedTable, Claim, Literature, read_literature
 from permbench.report.findings.proofs import PROOFS
-from permbench.report.findings.rules import RULES, VERDICT_RULE, Case, spell, verdict
+from permbench.report.findings.rules import RULES, VERDICT_RULE, Case, as_cited, spell, verdict
 from permbench.report.grids import Grid, grids_of
 from permbench.report.measures import measure
 from permbench.report.plain import escape_markdown, pipe_table
@@ -77,12 +79,32 @@ def findings_of(rows: Sequence[Row], root: Path) -> Findings:
         numbers = [
             _beside(table, profiles) for table in cited.tables.values() if table.source == key
         ]
-        sections.append(
-            Section(source.name, source.reference, source.setups, claims, errors, numbers)
-        )
+        setups = {
+            name: how + _as_recorded([c for c in cited.claims if c.source == key], profiles[name])
+            for name, how in source.setups.items()
+        }
+        sections.append(Section(source.name, source.reference, setups, claims, errors, numbers))
     measured = any(claim.evidence for section in sections for claim in section.claims)
     absences = [absence.describe() for absence in cited.absences]
     return Findings(VERDICT_RULE, sections, absences, measured)
+
+
+def _as_recorded(claims: list[Claim], grids: list[Grid]) -> str:
+    """The conditions that the records behind `claims` share, lest the description fall behind."""
+    rows = [
+        row
+        for grid in grids
+        for row in grid.rows
+        if row.records
+        and any(row.method in (c.method, *c.rivals) and c.covers(row.job) for c in claims)
+    ]
+    if not rows:
+        return ""
+    varying = differing([row.conditions for row in rows])
+    keys = [key for key in rows[0].conditions if key not in varying and "." not in key]
+    untuned = ", ".join(sorted({row.method for row in rows if row.job.tuned is False}))
+    shared = f" As recorded: {spell_conditions(rows[0].conditions, keys)}."
+    return shared + (f" Untuned: {untuned}." if untuned else "")
 
 
 def _judged(claim: Claim, profiles: dict[str, list[Grid]], cited: Literature) -> Finding:
@@ -92,10 +114,10 @@ def _judged(claim: Claim, profiles: dict[str, list[Grid]], cited: Literature) ->
     if not claim.rule:
         return Finding(claim.text, claim.where, [Ruling("not tested")], notes)
     rule, one = RULES[claim.rule], measure(claim.measure)
-    rulings, evidence = [], []
+    rulings, evidence, expected = [], [], claim.expected_cases
     for profile, grids in profiles.items():
         cases = [case for grid in grids for case in rule(claim, grid, cited)]
-        rulings.append(Ruling(verdict(cases), _basis(profile, cases)))
+        rulings.append(Ruling(verdict(cases, expected), _basis(profile, cases, expected)))
         if cases:
             headings = list(dict.fromkeys(heading for case in cases for heading in case.cells))
             lines = [[*(c.cells.get(h, DASH) for h in headings), c.outcome] for c in cases]
@@ -110,11 +132,11 @@ def _judged(claim: Claim, profiles: dict[str, list[Grid]], cited: Literature) ->
     return Finding(claim.text, claim.where, rulings, paragraphs, evidence)
 
 
-def _basis(profile: str, cases: list[Case]) -> str:
-    counts = {
-        side: sum(c.outcome == side for c in cases) for side in ("for", "against", "undecided")
-    }
-    words = [f"{count} {side}" for side, count in counts.items() if count] or ["no records"]
+def _basis(profile: str, cases: list[Case], expected: int) -> str:
+    counts = Counter[str](case.outcome for case in cases)
+    counts["not run"] = expected - len(cases)
+    sides = ("for", "against", "undecided", "not run")
+    words = [f"{counts[side]} {side}" for side in sides if counts[side] > 0]
     caution = "; one seed, so no test" if any(case.seeds == 1 for case in cases) else ""
     return f"{profile}: {', '.join(words)}{caution}"
 
@@ -135,7 +157,7 @@ def _beside(table: CitedTable, profiles: dict[str, list[Grid]]) -> Evidence:
     }
     lines = []
     for method, task, _, scores in table.cells():
-        line = [method, task, " / ".join(map(str, scores.values()))]
+        line = [method, task, " / ".join(map(as_cited, scores.values()))]
         for rows in finished.values():
             row = next((r for r in rows if r.method == method and matches(r.job.task, task)), None)
             values = [row.estimates[one.key] for one in measures if row and one.key in row.scores]

@@ -14,11 +14,11 @@ Outcome = Literal["for", "against", "undecided"]
 
 VERDICT_RULE = (
     "A claim is split into cases, usually one for each task, and its rule counts each case for it, "
-    "against it or undecided. It holds if every case is for it. It does not hold if some case is "
-    "against it and no more are for it. It is inconclusive if no case is decided, not tested if "
-    "there is no case, and otherwise holds in part. Differences are paired by seed and carry a "
-    "95% t interval. With one seed there is no interval, the single difference decides, and the "
-    "verdict says so."
+    "against it or undecided. It holds if every case is for it, and holds where run if some cases "
+    "have no results but the rest are for it. It does not hold if some case is against it and no "
+    "more are for it. It is inconclusive if no case is decided, not tested if none has results, "
+    "and otherwise holds in part. Differences are paired by seed and carry a 95% t interval. With "
+    "one seed there is no interval, the single difference decides, and the verdict says so."
 )
 
 
@@ -31,12 +31,12 @@ class Case:
     cells: dict[str, str]
 
 
-def verdict(cases: Sequence[Case]) -> str:
+def verdict(cases: Sequence[Case], expected: int) -> str:
     if not cases:
         return "not tested"
     pro, con = (sum(case.outcome == side for case in cases) for side in ("for", "against"))
     if pro == len(cases):
-        return "holds"
+        return "holds" if pro >= expected else "holds where run"
     if con >= pro:
         return "does not hold" if con else "inconclusive"
     return "holds in part"
@@ -75,7 +75,7 @@ def reaches(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
     for row in _rows(claim, grid, claim.method):
         if (theirs := cited.reported(claim.source, claim.method, row.job, one.key)) is not None:
             ours = row.estimates[one.key]
-            cells = {"Task": row.task, "Reported": str(theirs), "Measured": spell(ours, one)}
+            cells = {"Task": row.task, "Reported": as_cited(theirs), "Measured": spell(ours, one)}
             yield Case(
                 _within(theirs - ours.mean, ours.margin, claim.tolerance), _seeds(row), cells
             )
@@ -132,6 +132,10 @@ def spell(found: Estimate | None, one: Measure, *, signed: bool = False) -> str:
     plus = "+" if signed and not text.startswith("-") else ""
     margin = "" if found.margin is None else f" ± {one.spell(found.margin, like=found.mean)}"
     return plus + text + margin
+
+
+def as_cited(number: float) -> str:
+    return f"{number:.3f}".removesuffix("0")
 
 
 def _rows(claim: Claim, grid: Grid, method: str) -> list[Row]:
@@ -205,4 +209,7 @@ def _reported(claim: Claim, row: Row, cited: Literature) -> dict[str, str]:
     if own is None or not numbers:
         return {}
     best = max(numbers, key=numbers.__getitem__)
-    return {f"Reported: {claim.method}": str(own), "Reported: rival": f"{numbers[best]} ({best})"}
+    return {
+        f"Reported: {claim.method}": as_cited(own),
+        "Reported: rival": f"{as_cited(numbers[best])} ({best})",
+    }

@@ -85,17 +85,19 @@ def draw(axes: Axes, plot: Plot, looks: dict[str, Look]) -> None:
         axes.set_yscale("log")
     for series in plot.series:
         _line(axes, series, looks[series.name])
-    if plot.chance:
-        xs, ys = zip(*((point.x, point.y) for point in plot.chance), strict=True)
-        axes.plot(xs, ys, ":", color=_INK, linewidth=1.2, label="chance")
+    if len(points) == len(plot.series) and not plot.log_y:
+        axes.update_datalim([(p.x, p.y + side * p.margin) for p in points for side in (-1, 1)])
 
-    # Fixed before the intervals are drawn, so that one wide interval cannot flatten the means.
+    # Fixed here, so that neither a wide interval nor a distant chance level flattens the lines.
     axes.margins(0.06, 0.1)
     low, high = axes.get_ylim()
     slack = 0.03 * (high - low) if axes.get_yscale() == "linear" else 0
     axes.set_ylim(max(low, plot.limits[0] - slack), min(high, plot.limits[1] + slack))
     for series in plot.series:
         _intervals(axes, series, looks[series.name])
+    if plot.chance:
+        xs, ys = zip(*((point.x, point.y) for point in plot.chance), strict=True)
+        axes.plot(xs, ys, ":", color=_INK, linewidth=1.2)
 
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "log":
@@ -122,7 +124,6 @@ def _line(axes: Axes, series: Series, look: Look) -> None:
         markersize=4.5 if len(series.points) > 1 else 6.5,
         linewidth=1.4,
         linestyle="--" if series.dashed else "-",
-        label=series.name,
         gid=f"series-{look.index}",
     )
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -24,10 +25,9 @@ def overview_png(grids: Sequence[Grid]) -> bytes | None:
     with rc_context(STYLE):
         figure = Figure(figsize=(3.3 * len(shown) + 1.8, 3.4), layout="constrained")
         for axes, grid in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-            draw(axes, against_axis(grid, headline(grid.measures)[0]), looks)
+            draw(axes, replace(against_axis(grid, headline(grid.measures)[0]), chance=[]), looks)
             axes.set_title(grid.title)
         keys = [Line2D([], [], color=look.colour, marker=look.marker) for look in looks.values()]
-        keys.append(Line2D([], [], color="grey", linestyle=":"))
-        figure.legend(keys, [*looks, "chance"], loc="outside right center", frameon=False)
+        figure.legend(keys, list(looks), loc="outside right center", frameon=False)
         figure.savefig(content, format="png", dpi=150, metadata={"Software": None})
     return content.getvalue()

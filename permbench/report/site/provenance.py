@@ -11,6 +11,7 @@ from permbench.report.rows import Row
 def provenance_of(row: Row) -> dict[str, Any]:
     job = row.job
     measures = [measure(key) for key in headline(row.scores) if key in row.scores]
+    conditions = {k: v for k, v in row.conditions.items() if not k.startswith("task_params.")}
     facts = {
         "Status": row.status + (f": {row.reason}" if row.reason else ""),
         "Profile": f"{job.profile}, {job.split} split",
@@ -18,7 +19,7 @@ def provenance_of(row: Row) -> dict[str, Any]:
         "Method": f"version {job.method.version}, source {job.method.fingerprint}",
         "Parameters": _pairs(job.method.params),
         "Task": _pairs(job.task.params),
-        "Conditions": _pairs(job.conditions),
+        "Conditions": _pairs(conditions),
         "Details": _pairs(row.records[0].details) if row.records else "",
         "Hardware": row.hardware,
         "Packages": _distinct(row, "packages"),
@@ -42,6 +43,7 @@ def _pairs(values: Mapping[str, Any]) -> str:
     return ", ".join(
         f"{key}={f'{value:.6g}' if isinstance(value, float) else spell(value)}"
         for key, value in values.items()
+        if value is not None
     )
 
 
