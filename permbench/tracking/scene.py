@@ -64,10 +64,9 @@ def find_encounters(positions: np.ndarray, radius: float) -> np.ndarray:
     found = []
     size = _BLOCK_PAIRS // max(len(first), 1) + 1
     for start in range(0, len(positions), size):
-        block = positions[start : start + size]
-        squared = sum(
-            (axis.take(first, 1) - axis.take(second, 1)) ** 2 for axis in block.transpose(2, 0, 1)
-        )
+        x, y = positions[start : start + size].transpose(2, 0, 1)
+        squared = (x.take(first, 1) - x.take(second, 1)) ** 2
+        squared += (y.take(first, 1) - y.take(second, 1)) ** 2
         begun, parted = squared <= radius * radius, squared > PARTING**2 * radius * radius
         for near, far in zip(begun, parted, strict=True):
             near &= apart

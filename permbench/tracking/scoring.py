@@ -91,4 +91,7 @@ def _discordant_pairs(labels: np.ndarray, truth: np.ndarray, present: np.ndarray
     scored = np.take_along_axis(present, order, axis=1).T.copy()
     # An absent track is never the larger of a pair, nor the smaller.
     larger, smaller = np.where(scored, ordered, 0), np.where(scored, ordered, n)
-    return sum((larger[i] > smaller[i + 1 :]).sum(axis=0, dtype=np.int32) for i in range(n - 1))
+    counts = np.zeros(len(truth), np.int32)
+    for i in range(n - 1):
+        counts += (larger[i] > smaller[i + 1 :]).sum(axis=0, dtype=np.int32)
+    return counts

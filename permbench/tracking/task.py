@@ -1,9 +1,9 @@
 """The base class of tracking tasks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class TrackingTask(Task, ABC):
     """True trajectories of `n` individuals. The harness simulates swaps and observations."""
 
     family = Tracking()
-    grid = {"p_obs": (0.005, 0.01, 0.02, 0.05)}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"p_obs": (0.005, 0.01, 0.02, 0.05)}
     #: For each individual and frame, the probability of mixing with one of another segment.
     p_teleport: float = 0.0
 

@@ -1,7 +1,7 @@
 """Identity management for ants.
 
 Huang, Guestrin, Jiang and Guibas, "Exploiting Probabilistic Independence for Permutations",
-AISTATS 2009. The paper's own recording is not public; `ferda-20` is a composite of the same size.
+AISTATS 2009. The paper's own recording was not found; `ferda-20` is a composite of the same size.
 """
 
 from collections.abc import Mapping, Sequence
@@ -36,10 +36,17 @@ _REAL = {
 _SIMULATED_ANTS = 20
 _SIMULATED_FRAMES = 2250
 # Its p_obs lies between two of the grid's, so that one colony repeats no cell of the grid.
-_SCALING = [
+_SCALING: list[dict[str, Any]] = [
     {"recording": "ferda-20", "p_obs": 0.03, "reliability": 1.0, "colonies": colonies}
     for colonies in (1, 2, 5, 10)
 ]
+
+
+@dataclass(frozen=True)
+class _LeadingParams:
+    """Labels follow the order of fields, and those of a later base class come first."""
+
+    recording: Literal["simulated", "ferda-6", "ferda-10", "ferda-20"] | None = None
 
 
 class Ants(TrackingTask):
@@ -50,8 +57,7 @@ class Ants(TrackingTask):
     tune_at = ({"p_obs": 0.01, "reliability": 1.0}, {"p_obs": 0.02, "reliability": 0.9})
 
     @dataclass(frozen=True)
-    class Params(TrackingTask.Params):
-        recording: Literal["simulated", "ferda-6", "ferda-10", "ferda-20"] | None = None
+    class Params(TrackingTask.Params, _LeadingParams):
         #: The ants in a simulated colony; by default 20.
         n: int | None = None
         #: The number of segments that run side by side.
@@ -109,7 +115,7 @@ class Ants(TrackingTask):
 
     @classmethod
     def expand(cls, settings: Any, typed: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-        axes = dict(cls.grid)
+        axes: dict[str, Sequence[Any]] = dict(cls.grid)
         if any(typed.get("file", ())):
             axes["recording"] = (None,)
         elif settings.data == "offline" or "n" in typed:

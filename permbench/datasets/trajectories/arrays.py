@@ -57,18 +57,18 @@ def read_sleap(path: Path) -> Trajectories:
 
 def _read_tracks(name: str, file: Any) -> tuple[np.ndarray, float | None]:
     tracks = file["tracks"]
-    shape = tracks.shape or ()
+    shape: tuple[int, ...] = tracks.shape or ()
     # The lists of names tell the axes apart where their lengths alone would not.
     fits = len(shape) == 4 and all(
         key not in file or file[key].size in (0, shape[axis])
         for key, axis in (("track_names", 0), ("node_names", 2))
     )
-    if not (fits and shape[1] == 2 and tracks.size and tracks.dtype.kind in "fiu"):
+    if not (fits and tracks.shape[1] == 2 and tracks.size and tracks.dtype.kind in "fiu"):
         raise PermbenchError(
             f"In {name}, tracks holds {tracks.dtype} of shape {shape}, "
             f"not numbers of shape (track, xy, node, frame). {_EXPORT}"
         )
-    animals, _, parts, frames = shape
+    animals, _, parts, frames = tracks.shape
     require_within_limits(name, frames, animals)
     if parts > MAX_PARTS:
         raise PermbenchError(f"{name} has {parts:,} nodes, and the limit is {MAX_PARTS:,}.")

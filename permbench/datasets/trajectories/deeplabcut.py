@@ -39,7 +39,7 @@ def read_deeplabcut(table: Table, headers: dict[str, Row]) -> Trajectories:
         for block in table.blocks(first_line, width, list(headers.values())):
             frames.append(table.frames(block, index, f"{index + 1}"))
             lines.append(block.lines)
-            require_within_limits(table.name, sum(map(len, frames)), len(animals))
+            require_within_limits(table.name, len(frames[0]) * (len(frames) - 1), len(animals))
             points = np.full((len(block.lines), len(animals), most, 2), np.nan)
             for animal, parts in enumerate(animals):
                 for part, columns in enumerate(parts):

@@ -18,7 +18,8 @@ Row = tuple[int, list[str]]
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "<na>"}
 _HEAD_LINES = 200
-_BLOCK_CELLS = 1 << 18
+# Few enough that rows die young, which spares Python's garbage collector.
+_BLOCK_ROWS = 500
 _NUMBER = re.compile(r"[-+−]?[\d.,]*\d\.?(e[-+]?\d+)?", re.IGNORECASE)
 # Where a point or a comma can only be a decimal mark: anywhere but before a group of thousands.
 _DECIMAL = r"[-+−]?(?![1-9]\d{{0,2}}{0}\d{{3}}$)[\d{1}]*{0}\d+([eE][-+]?\d+)?"
@@ -75,7 +76,7 @@ class Table:
             if line >= first_line and cells not in repeats and not _is_comment(cells)
         )
         empty = True
-        while block := list(islice(rows, _BLOCK_CELLS // width + 1)):
+        while block := list(islice(rows, _BLOCK_ROWS)):
             lines, cells = zip(*block, strict=True)
             yield Block(np.array(lines), list(zip(*cells, strict=True)))
             empty = False

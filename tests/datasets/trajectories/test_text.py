@@ -129,10 +129,8 @@ def test_a_malformed_file_gets_an_error_that_says_where(read, content, message):
 
 
 def test_a_long_file_is_read_across_blocks(read):
-    rows = "".join(f"{frame},{ant},{frame},{ant}\n" for ant in (3, 2, 1) for frame in range(30_000))
-    assert read("frame,id,x,y\n" + rows).positions[-1].tolist() == [
-        [29_999, ant] for ant in (1, 2, 3)
-    ]
+    rows = "".join(f"{frame},{ant},{frame},{ant}\n" for ant in (3, 2, 1) for frame in range(700))
+    assert read("frame,id,x,y\n" + rows).positions[-1].tolist() == [[699, ant] for ant in (1, 2, 3)]
 
 
 def test_a_changed_file_is_read_again(tmp_path):
