@@ -77,8 +77,7 @@ def _run(
                 assignment.log.unlink(missing_ok=True)
     print(f"Running {counted(len(jobs), 'job')} {_where(machine, options)}.", file=sys.stderr)
     events = _events(assignments, machine, options)
-    # A live bar would draw over a debugger's prompt.
-    with Progress(jobs, live=options.executor != "serial") as progress, closing(events):
+    with Progress(jobs, parallel=options.executor != "serial") as progress, closing(events):
         for event in events:
             if isinstance(event, Finished):
                 with uninterrupted():

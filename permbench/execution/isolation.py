@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-#: Sums are ordered differently on more threads, so every job gets the same number.
-THREADS = 1
+from permbench.execution.options import THREADS
 
 #: Reads a setting, writes it, and gives the value that each job starts with.
 _Setting = tuple[Callable[[], Any], Callable[[Any], Any], Any]

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from permbench.errors import InvalidAnswer, PermbenchError
-from permbench.execution.isolation import THREADS, isolated
+from permbench.execution.isolation import isolated
 from permbench.execution.memory import peak_memory
 from permbench.execution.messages import Assignment, Finished, failure, now, timed_out
+from permbench.execution.options import THREADS
 from permbench.execution.provenance import provenance
 from permbench.family import Context
 from permbench.records import Record, from_json, to_json

@@ -12,6 +12,8 @@ EXECUTORS = ("ray", "serial")
 MAX_WORKERS = 10_000
 #: The built-in networks are too small to fill a GPU alone.
 DEFAULT_GPUS_PER_JOB = 0.25
+#: Sums are ordered differently on more threads, so every job gets the same number.
+THREADS = 1
 CHECKPOINT_VARIABLE = "PERMBENCH_CHECKPOINT_SECONDS"
 
 

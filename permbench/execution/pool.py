@@ -16,8 +16,8 @@ from pathlib import Path
 import psutil
 
 from permbench.execution.child import Child
-from permbench.execution.isolation import THREADS
 from permbench.execution.messages import Assignment, Finished, failure, timed_out
+from permbench.execution.options import THREADS
 from permbench.execution.placement import worker_kind
 
 #: Imports do not count against a job's timeout unless they take longer than this.

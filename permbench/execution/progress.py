@@ -30,18 +30,21 @@ class TimeLeft:
         self._waiting = dict(jobs)
         self._gpus_in_use = False
         #: When each running job started.
-        self.running: dict[str, float] = {}
+        self._running: dict[str, float] = {}
+        #: The most jobs that have run at once.
+        self.width = 0
         #: For jobs that can use a GPU and for the others: seconds taken, and seconds estimated.
         self._spent = {True: [1.0, 1.0], False: [1.0, 1.0]}
 
     def start(self, key: str, on_gpu: bool, now: float) -> None:
         self._gpus_in_use |= on_gpu
         self._waiting.pop(key, None)
-        self.running[key] = now
+        self._running[key] = now
+        self.width = max(self.width, len(self._running))
 
     def finish(self, key: str, ok: bool, now: float) -> None:
         self._waiting.pop(key, None)
-        started, job = self.running.pop(key, now), self._jobs[key]
+        started, job = self._running.pop(key, now), self._jobs[key]
         if ok:
             self._spent[job.uses_gpu][0] += now - started
             self._spent[job.uses_gpu][1] += self._rough(job)
@@ -49,10 +52,10 @@ class TimeLeft:
     def seconds(self, now: float) -> float:
         left = [
             max(self._scaled(self._jobs[key]) - (now - started), 0.1 * (now - started))
-            for key, started in self.running.items()
+            for key, started in self._running.items()
         ]
         total = sum(left) + sum(map(self._scaled, self._waiting.values()))
-        return max([total / max(len(left), 1), *left])
+        return max([total / max(self.width, 1), *left])
 
     def _rough(self, job: Job) -> float:
         return job.gpu_seconds if job.uses_gpu and self._gpus_in_use else job.cpu_seconds
@@ -65,13 +68,15 @@ class TimeLeft:
 class Progress:
     """A live bar, or else plain lines that come ever more rarely."""
 
-    def __init__(self, jobs: Mapping[str, Job], *, live: bool) -> None:
+    def __init__(self, jobs: Mapping[str, Job], *, parallel: bool) -> None:
         self._total = len(jobs)
         self._done = self._failed = 0
         self._left = TimeLeft(jobs)
         self._began = self._shown = time.monotonic()
         self._bar: Any = None
-        if live and sys.stderr.isatty():
+        self._parallel = parallel
+        # In a serial run, a live bar would draw over a debugger's prompt.
+        if parallel and sys.stderr.isatty():
             from rich import progress
             from rich.console import Console
 
@@ -110,13 +115,18 @@ class Progress:
             if not ok and self._failed <= _FAILURES_ANNOUNCED and self._done < self._total:
                 print(f"Failed: {title(event.record.job)}: {event.record.reason}", file=sys.stderr)
         gap = min(max(_FIRST_LINE_GAP_S, (now - self._began) / 10), _LONGEST_LINE_GAP_S)
-        if self._left.running and now - self._shown >= (0.5 if self._bar else gap):
+        # In a parallel run, one start is followed at once by others, which change the figures.
+        settled = self._parallel != isinstance(event, Started)
+        if (
+            settled
+            and self._done < self._total
+            and now - self._shown >= (0.5 if self._bar else gap)
+        ):
             self._shown = now
             failed = f", {self._failed:,} failed" if self._failed else ""
-            text = (
-                f"{self._done:,}/{self._total:,} jobs done{failed}, {len(self._left.running)} "
-                f"running, {duration(self._left.seconds(now))} left"
-            )
+            text = f"{self._done:,}/{self._total:,} jobs done{failed}"
+            if self._left.width:
+                text += f", {duration(self._left.seconds(now))} left"
             if self._bar:
                 self._bar.update(self._task, completed=self._done, description=text)
             else:

@@ -17,6 +17,7 @@ from permbench.execution.one_job import run_job
 def main() -> None:
     host = parent_connection()
     keep_freed_memory()
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])  # an actor's blocked signals are inherited
     with suppress(OSError):  # short of memory, Linux should take a job and spare the run
         Path("/proc/self/oom_score_adj").write_text("1000")
     # The log then shows where a job crashed, or where it was when its time ran out.

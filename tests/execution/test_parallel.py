@@ -1,0 +1,138 @@
+"""The Ray executor on this machine."""
+
+import ipaddress
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+import pytest
+
+from permbench.errors import PermbenchError
+from permbench.execution import ExecutionOptions, execute
+from permbench.store import Store, read_folder
+
+pytestmark = [
+    pytest.mark.usefixtures("workdir"),
+    pytest.mark.skipif(not find_spec("ray"), reason="needs Ray"),
+]
+
+
+def is_loopback(text):
+    address = ipaddress.ip_address(text)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def test_each_fault_fails_its_own_job_and_the_rest_match_a_serial_run(job, out, workdir, capfd):
+    (workdir / "random.py").write_text("raise SystemExit('a stray file shadowed a library')")
+    faults = {
+        "raise ValueError('own')": ("ValueError: own", 1),
+        "os.kill(os.getpid(), 15)": ("The job's process was killed by SIGTERM", 3),
+        "sys.exit(4)": ("The job called exit(4)", 1),
+        "os._exit(3)": ("The job ended its process with exit status 3", 1),
+        "import ctypes; ctypes.string_at(0)": ("The job's process crashed with signal SIGSEGV", 1),
+        "os.kill(os.getpid(), 9)": ("The job's process was killed by SIGKILL. Gave up after 3", 3),
+        "time.sleep(600)": ("Timed out after 5 s", 1),
+    }
+    faulty = [job(f"print('said'); tally('{n}'); {code}") for n, code in enumerate(faults)]
+    die_once = "context.checkpoint.write_text('half'); os.kill(os.getpid(), 9)"
+    resumed = job(f"if not context.checkpoint.exists(): {die_once}")
+    sound = [job("print('said')", seed=seed) for seed in range(20)]
+    records = execute(
+        [*faulty, resumed, *sound], out, ExecutionOptions(workers=2, timeout=5)
+    ).records
+
+    printed = capfd.readouterr()
+    assert printed.out == ""
+    assert "said" not in printed.err
+    for n, (record, (reason, attempts)) in enumerate(zip(records, faults.values(), strict=False)):
+        assert record.reason.startswith(reason)
+        assert reason in printed.err
+        assert len((workdir / str(n)).read_text().split()) == attempts
+        assert Store(out).log_path(record.job).read_text().count("said\n") == attempts
+    assert [record.status for record in records[len(faults) :]] == ["ok"] * 21
+    assert len(read_folder(out).records) == len(records)
+    serial = execute(sound, workdir / "serial", ExecutionOptions("serial")).records
+    assert [each.metrics for each in records[-20:]] == [each.metrics for each in serial]
+    assert len({each.metrics["pc"] for each in serial}) == 20
+    assert "ray" not in sys.modules
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_keeps_what_finished_and_leaves_nothing_behind(
+    job, out, workdir, start_driver, until, stop
+):
+    slow = "os.system('sleep 600 &'); tally('began'); wait_for('go')"
+    jobs = [job("tally('quick')", seconds=9), job(f"if not os.path.exists('go'): {slow}")]
+    driver = start_driver(jobs, out, ExecutionOptions(workers=1))
+    until(lambda: (workdir / "began").exists() and read_folder(out).records)
+    (scratch,) = {Path(each.cwd()) for each in driver.family() if each.name() == "raylet"}
+    driver.process.send_signal(stop)
+    assert driver.process.wait(30) == (-stop if stop == signal.SIGKILL else 130)
+    until(lambda: not driver.family() and not scratch.exists(), 30)
+
+    (workdir / "go").touch()
+    assert not execute(jobs, out, ExecutionOptions("serial")).failed
+    assert len((workdir / "quick").read_text().split()) == 1
+
+
+def test_a_local_run_listens_on_loopback_only_and_contacts_nothing(
+    job, out, workdir, start_driver, until
+):
+    trace = workdir / "trace"
+    strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=network", "-o", trace]
+    traced = shutil.which("strace") and subprocess.run([*strace, "true"]).returncode == 0
+    driver = start_driver(
+        [job("tally('began'); wait_for('go')")],
+        out,
+        ExecutionOptions(),
+        prefix=strace if traced else (),
+        environment={"RAY_ADDRESS": "127.0.0.1:1"},
+    )
+    until((workdir / "began").exists)
+    sockets = [each for process in driver.family() for each in process.net_connections()]
+    (workdir / "go").touch()
+    assert driver.process.wait(120) == 0
+    assert any(each.status == psutil.CONN_LISTEN for each in sockets)
+    assert all(is_loopback(end.ip) for each in sockets for end in (each.laddr, each.raddr) if end)
+    if traced:  # this also sees what was over before the job began
+        calls = re.findall(r"(?:bind|connect|send\w*)\(.*", trace.read_text())
+        addresses = re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', "\n".join(calls))
+        assert addresses
+        assert all(map(is_loopback, addresses))
+
+
+def test_ray_is_not_started_if_its_probe_cannot_be_switched_off(tmp_path):
+    (tmp_path / "ray" / "_private").mkdir(parents=True)
+    (tmp_path / "ray" / "__init__.py").write_text("__version__ = '9.0'")
+    (tmp_path / "ray" / "_private" / "node.py").write_text("class Node: pass")
+    code = "from permbench.execution.local_ray import start_local_ray as s; s('.', 1, 0)"
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "cannot keep Ray 9.0 off the network" in ended.stderr
+
+
+def test_an_address_where_nothing_listens_is_refused_at_once(job, out):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(PermbenchError, match=f"No Ray cluster answers at {address}"):
+            execute([job()], out, ExecutionOptions(address=address))
+
+
+def test_jobs_that_share_a_real_gpu_say_so(plugin, tmp_path, out):
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    job = plugin(tmp_path / "cuda", extra="import torch\n")
+    count = 2 * torch.cuda.device_count()
+    code = "seen['card'] = str(torch.cuda.get_device_properties(context.device).uuid)"
+    jobs = [job(code, gpu=True) for _ in range(count)]
+    records = execute(jobs, out, ExecutionOptions(workers=count, gpus_per_job=0.5)).records
+    assert len({record.details["card"] for record in records}) == count // 2
+    assert all(record.provenance["shared"] for record in records)
