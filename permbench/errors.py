@@ -15,7 +15,7 @@ class InvalidAnswer(Exception):
 def unknown(kind: str, name: str, known: Iterable[str]) -> PermbenchError:
     """The error for a name that does not exist, with the nearest ones that do."""
     names = sorted(known)
-    if nearest := get_close_matches(name.lower(), names, cutoff=0.5):
+    if nearest := get_close_matches(name.lower(), names, cutoff=0.6):
         cure = f"Did you mean {' or '.join(nearest)}?"
     else:
         cure = f"Choose from {', '.join(names)}." if names else "There are none."

@@ -37,3 +37,52 @@ def cli(workdir, capfd):
         return (stop.value.code or 0, *capfd.readouterr())
 
     return invoke
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """Keeps remembered plans out of the user's own cache, and leaves the data where it is."""
+    from permbench.datasets.download import data_folder
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PERMBENCH_DATA", str(data_folder()))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def train():
+    """Runs one ordering job in this process, and returns its Outcome.
+
+    `method` is a name or a class. Other keywords change the `smoke` profile or the Context.
+    """
+    from dataclasses import fields, replace
+
+    from permbench.family import Context
+    from permbench.plan import plan_jobs
+    from permbench.profiles import load_profile
+
+    def run(task, method, *, lr=0.01, **changes):
+        context = {f.name: changes.pop(f.name) for f in fields(Context) if f.name in changes}
+        smoke = load_profile("smoke")
+        profile = replace(smoke, tuned=False, ordering=replace(smoke.ordering, **changes))
+        named = isinstance(method, str)
+        (job,) = plan_jobs([task], [method if named else "vanilla"], profile).jobs
+        for dataset in job.datasets:
+            dataset.fetch()
+        plugin, params = job.load_method()[:2] if named else (method, method.Params())
+        context = Context(**{"seed": 0, "split": "validation", "options": {"lr": lr}} | context)
+        return plugin.family.run(job.build_task(), plugin, params, context)
+
+    return run
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `ordering_method` runs for each built-in one."""
+    if "ordering_method" in metafunc.fixturenames:
+        from permbench.plan import plan_jobs
+        from permbench.profiles import load_profile
+
+        jobs = plan_jobs(["multi-mnist:n=5"], [], load_profile("smoke")).jobs
+        labels = [job.info.method.label for job in jobs if job.method_source.built_in]
+        metafunc.parametrize("ordering_method", labels)

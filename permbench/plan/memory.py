@@ -5,6 +5,7 @@ has nothing left to do. Only plans of installed plugins on public data are remem
 kept in the user's own cache, never in a results folder, which may come from someone else.
 """
 
+import os
 import pickle
 import sys
 from contextlib import suppress
@@ -41,7 +42,8 @@ def recall(request: Any) -> Plan | None:
 
 
 def _path(request: Any) -> Path:
-    key = digest([repr(request), str(Path.cwd()), sys.path, permbench.__file__])
+    installation = [sys.prefix, os.environ.get("PYTHONPATH"), permbench.__file__]
+    key = digest([repr(request), str(Path.cwd()), installation])
     return user_cache_path("permbench") / "plans" / key
 
 

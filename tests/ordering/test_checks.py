@@ -1,0 +1,67 @@
+# ruff: noqa: E501
+import pytest
+
+from permbench.checks import CheckFailed, cases
+from permbench.plugins.discovery import registered
+
+METHOD = """
+import os, torch
+from torch import nn
+from permbench.ordering import OrderingMethod, ranks_of
+
+class Base(OrderingMethod):
+    def __init__(self, n, width, *, params):
+        super().__init__(n, width, params=params)
+        self.head = nn.Linear(width, 1)
+    def scores(self, f): return self.head(f)[..., 0]
+    def loss(self, f, ranks): return (self.scores(f) - ranks).square().mean()
+    def predict(self, f): return ranks_of(self.scores(f))
+
+class Broken(Base):
+    name = "broken"
+    {}
+"""
+TASK = """
+import torch
+from permbench.ordering import Batch, OrderingTask
+
+class Broken(OrderingTask):
+    name, n = "broken", 4
+    def sample(self, split, count, generator):
+        v = torch.rand(count, 4, generator=generator)
+        return {}
+"""
+
+
+@pytest.mark.parametrize("plugin", [*registered("task"), *registered("method")])
+def test_every_built_in_plugin_conforms(plugin):
+    listed = cases(plugin)
+    assert len(listed) >= 3
+    for case in listed:
+        case.run()
+
+
+@pytest.mark.parametrize(
+    ("source", "fault", "check", "cure"),
+    [
+        (METHOD, "def scores(self, f): return self.head(f).squeeze()", "shapes", "squeeze"),
+        (METHOD, "def predict(self, f): return f[..., 0].long()", "valid permutations", "ranks_of"),
+        (METHOD, "def scores(self, f): return self.head(f.detach())[..., 0]", "finite gradients reach the encoder", "detach"),
+        (METHOD, "def scores(self, f): return f[..., 0] + int.from_bytes(os.urandom(3)) / 1e7", "same seed same result", "global generator"),
+        (METHOD, "def predict(self, f): return ranks_of(torch.rand(f.shape[:2]))", "same seed same result", "stochastic = True"),
+        (METHOD, "def scores(self, f): return self.head(f)[..., 0].softmax(0)", "independent of the batch", "dimension 0"),
+        (METHOD, "def scores(self, f): return f[..., 0] / f[..., 0].std(1, keepdim=True)", "tied inputs", "divide"),
+        (METHOD, "def predict(self, f): return self.scores(f).argsort()", "fits a tiny batch", "argsort"),
+        (METHOD, "def predict(self, f): return ranks_of(-self.scores(f))", "fits a tiny batch", "reverse"),
+        (METHOD, "def predict(self, f): return self.missing", "shapes", "broken.py, line 16"),
+        (TASK, "Batch(v, v.long())", "shapes and valid ranks", "sorted_by"),
+        (TASK, "Batch.sorted_by(v, torch.rand(count, 4))", "same generator same batch", "generator="),
+        (TASK, "Batch.sorted_by(v.sort().values, v)", "sequences are shuffled", "Shuffle"),
+        (TASK, "Batch.sorted_by(v, v / 0)", "encoder gives finite features", "NaN"),
+    ],
+)  # fmt: skip
+def test_each_check_catches_its_fault_and_gives_the_cure(workdir, source, fault, check, cure):
+    (workdir / "broken.py").write_text(source.format(fault))
+    (case,) = (case for case in cases("broken.py") if str(case) == f"broken: {check}")
+    with pytest.raises(CheckFailed, match=cure):
+        case.run()

@@ -1,0 +1,55 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import kendalltau
+
+from permbench.metrics import score
+
+
+@st.composite
+def answers(draw):
+    n = draw(st.integers(2, 6))
+    groups = draw(st.lists(st.integers(0, 3), min_size=n, max_size=n))
+    return draw(st.permutations(range(n))), draw(st.permutations(range(n))), groups
+
+
+def strictly(predicted, true):
+    right = np.equal(predicted, true)
+    return {"kendall": kendalltau(predicted, true)[0], "pc": right.all(), "pac": right.mean()}
+
+
+@settings(max_examples=100)
+@given(answers())
+def test_each_metric_is_its_best_over_all_equally_right_answers(case):
+    predicted, true, groups = case
+    equally_right = [
+        strictly(predicted, [true[i] for i in swap])
+        for swap in permutations(range(len(true)))
+        if [groups[i] for i in swap] == groups
+    ]
+    best = {key: float(max(option[key] for option in equally_right)) for key in equally_right[0]}
+    assert score(predicted, true, groups) == pytest.approx(best)
+
+
+@pytest.mark.parametrize(("count", "n"), [(50, 2), (200, 15), (700, 300)])
+def test_strict_metrics_are_means_of_scipys(count, n):
+    predicted, true = np.random.default_rng(n).random((2, count, n)).argsort()
+    each = [strictly(*pair) for pair in zip(predicted, true, strict=True)]
+    assert score(predicted, true) == pytest.approx(
+        {k: np.mean([e[k] for e in each]) for k in each[0]}
+    )
+
+
+def test_kendall_is_on_ranks_and_not_on_argsorts():
+    predicted, true = [1, 2, 0], [1, 0, 2]
+    assert score(predicted, true)["kendall"] == -1
+    assert score(np.argsort(predicted), np.argsort(true))["kendall"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("predicted", [[[0, 0, 1]], [[0, 1]], [[0, 1, 3]], [[0, 1, np.nan]]])
+def test_what_is_no_permutation_is_never_scored(predicted):
+    with pytest.raises(ValueError):
+        score(predicted, [[0, 1, 2]])
