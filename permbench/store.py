@@ -165,8 +165,9 @@ class Store:
             path.replace(folder / f"{path.stem}.{tag}{path.suffix}")
 
     def _tidy_after(self, job: JobInfo) -> None:
-        for checkpoint in self.checkpoint_path(job).parent.glob(f"{job.key}.*.ckpt"):
-            checkpoint.unlink(missing_ok=True)
+        for checkpoint in self.folder.glob("checkpoints/*.ckpt"):
+            if checkpoint.name.startswith(f"{job.key}."):  # of any revision
+                checkpoint.unlink(missing_ok=True)
         with suppress(FileNotFoundError):
             if self.log_path(job).stat().st_size == 0:
                 self.log_path(job).unlink()

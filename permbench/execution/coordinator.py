@@ -35,6 +35,9 @@ def serve(request: Request, driver: Connection) -> None:
             raise PermbenchError(
                 f"No node of the cluster at {options.address} has a CPU. Start one that has."
             )
+        cpus = counted(sum(node.total.cpus for node in nodes), "CPU")
+        size = f"{counted(len(nodes), 'node')}, {cpus} and {counted(gpus, 'GPU')}"
+        driver.send(Notice(f"The cluster has {size}."))
         options.require_gpus(gpus, "the cluster")
         cluster.require_same_software(nodes, installed)
     jobs_per_gpu = options.jobs_per_gpu if gpus else 0
@@ -43,10 +46,6 @@ def serve(request: Request, driver: Connection) -> None:
         hosts = reservations(Placement(jobs, jobs_per_gpu), totals, options.workers)
         driver.send(list(hosts.values()))
         return
-    if options.address:
-        cpus = counted(sum(node.total.cpus for node in nodes), "CPU")
-        size = f"{counted(len(nodes), 'node')}, {cpus} and {counted(gpus, 'GPU')}"
-        driver.send(Notice(f"The cluster has {size}."))
     folder = request.working_folder if request.machine else None
     Dispatcher(request.assignments, installed, options, jobs_per_gpu, folder, driver.send).run()
 

@@ -136,6 +136,7 @@ class Dispatcher:
                 self._say(f"{problem} That node is left out.")
                 self._dismiss(link)
             else:
+                self._false_starts[link.node.id] = 0
                 self._placement.add_host(link, link.capacity)
             return
         returned, ended = answer

@@ -54,7 +54,8 @@ def execute(jobs: Sequence[Job], folder: Path, options: ExecutionOptions) -> Sum
                 _run(work.pending, store, options, finished)
     except KeyboardInterrupt:
         left = counted(len(work.pending) - len(finished), "job")
-        print(f"Stopped with {left} left. Run again, without --force, to go on.", file=sys.stderr)
+        again = "Run again without --force" if options.force else "Run again"
+        print(f"Stopped with {left} left. {again} to go on.", file=sys.stderr)
         raise
     seconds = time.monotonic() - began
     for line in describe(finished, len(work.fresh), len(work.skipped), seconds, Store(folder)):

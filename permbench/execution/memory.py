@@ -39,7 +39,6 @@ def peak_memory(*, gpu: bool) -> Iterator[dict[str, float]]:
         _glibc.malloc_trim(0)  # or the job would grow unseen, into what the last one freed
     if gpu:
         cuda = sys.modules["torch"].cuda
-        cuda.empty_cache()
         cuda.reset_peak_memory_stats()
         gpu_before = cuda.memory_allocated()
     process = psutil.Process()
@@ -53,6 +52,8 @@ def peak_memory(*, gpu: bool) -> Iterator[dict[str, float]]:
         timings["peak_memory_mb"] = _last_peak_mb = max(peak[0] - before, 0) / _MB
     if gpu:
         timings["peak_gpu_memory_mb"] = (cuda.max_memory_allocated() - gpu_before) / _MB
+        gc.collect()
+        cuda.empty_cache()  # an idle worker must not hold memory that the next job needs
 
 
 def _reset_kernel_peak() -> bool:

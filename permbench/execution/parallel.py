@@ -4,7 +4,8 @@ import os
 import shutil
 import socket
 import sys
-from collections.abc import Generator, Sequence
+import time
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +23,7 @@ from permbench.plugins import sources
 
 _TICK_S = 0.5
 _CONNECT_PATIENCE_S = 10
+_JOIN_PATIENCE_S = 60
 
 
 def run_on_ray(
@@ -34,7 +36,7 @@ def run_on_ray(
 def survey_cluster(assignments: Sequence[Assignment], options: ExecutionOptions) -> list[Capacity]:
     """What the jobs would use of each node of the user's cluster, were it idle."""
     request = Request(assignments, options, None, Path.cwd(), survey_only=True)
-    (hosts,) = [answer for answer in _converse(request) if answer is not None]
+    (hosts,) = [answer for answer in _converse(request) if isinstance(answer, list)]
     return hosts
 
 
@@ -62,6 +64,8 @@ def _converse(request: Request) -> Generator[Any, None, None]:
             cleanup.callback(coordinator.kill)
         try:
             coordinator.connection.send(request)
+            if request.options.address:
+                yield from _until_joined(coordinator, request.options.address)
             while True:
                 if not coordinator.connection.poll(_TICK_S):
                     yield None
@@ -88,6 +92,18 @@ def _require_listener(address: str) -> None:
             f"No Ray cluster answers at {address}: {error.strerror or error}. "
             "Give the address that `ray start --head` printed."
         ) from error
+
+
+def _until_joined(coordinator: Child, address: str) -> Iterator[None]:
+    deadline = time.monotonic() + _JOIN_PATIENCE_S
+    while not coordinator.connection.poll(_TICK_S):
+        if time.monotonic() > deadline:
+            raise PermbenchError(
+                f"Nothing at {address} has answered as a Ray cluster in "
+                f"{_JOIN_PATIENCE_S} s. Give the address that `ray start --head` printed, "
+                "and run permbench on one of the cluster's nodes."
+            )
+        yield None
 
 
 def _environment() -> dict[str, str]:

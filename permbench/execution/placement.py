@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from permbench.execution.machine import Capacity
@@ -36,8 +36,6 @@ class _Room:
     cpus: int
     #: The seats taken on each GPU, and under None those without one.
     seats: dict[int | None, dict[str, Seat]]
-    #: When each GPU was last given a job.
-    turns: dict[int, int] = field(default_factory=dict)
 
     @property
     def free(self) -> int:
@@ -50,7 +48,6 @@ class Placement:
         self._jobs = jobs
         self._jobs_per_gpu = jobs_per_gpu
         self._rooms: dict[Hashable, _Room] = {}
-        self._turns = itertools.count(1)
         self.running: dict[str, Seat] = {}
         #: Keys in starting order, for jobs that need a GPU (True) and for the others.
         self.waiting: dict[bool, deque[str]] = {True: deque(), False: deque()}
@@ -91,11 +88,9 @@ class Placement:
         """Seats waiting jobs until none fits."""
         while seat := self._best_seat():
             key = self.waiting[seat.gpu is not None].popleft()
-            room = self._rooms[seat.host]
-            neighbours = room.seats[seat.gpu]
+            neighbours = self._rooms[seat.host].seats[seat.gpu]
             neighbours[key] = self.running[key] = seat
             if seat.gpu is not None:
-                room.turns[seat.gpu] = next(self._turns)
                 for other in neighbours.values():
                     other.crowd = max(other.crowd, len(neighbours))
             yield key, seat
@@ -115,10 +110,9 @@ class Placement:
                 if not self.waiting[gpu is not None]:
                     continue
                 if gpu is None:
-                    choices.append(((3 if taken else 1, -room.free, 0), Seat(host, gpu)))
+                    choices.append(((3 if taken else 1, -room.free), Seat(host, gpu)))
                 elif len(taken) < self._jobs_per_gpu:
-                    rank = (2 if taken else 0, len(taken), room.turns.get(gpu, 0))
-                    choices.append((rank, Seat(host, gpu)))
+                    choices.append(((2 if taken else 0, len(taken)), Seat(host, gpu)))
         return min(choices, key=lambda choice: choice[0])[1] if choices else None
 
 

@@ -50,19 +50,29 @@ class TimeLeft:
             self._spent[job.uses_gpu][1] += self._rough(job)
 
     def seconds(self, now: float) -> float:
+        pace = {kind: self._pace(kind, now) for kind in (True, False)}
+
+        def scaled(job: Job) -> float:
+            return self._rough(job) * pace[job.uses_gpu]
+
         left = [
-            max(self._scaled(self._jobs[key]) - (now - started), 0.1 * (now - started))
+            max(scaled(self._jobs[key]) - (now - started), 0.1 * (now - started))
             for key, started in self._running.items()
         ]
-        total = sum(left) + sum(map(self._scaled, self._waiting.values()))
+        total = sum(left) + sum(map(scaled, self._waiting.values()))
         return max([total / max(self.width, 1), *left])
 
     def _rough(self, job: Job) -> float:
         return job.gpu_seconds if job.uses_gpu and self._gpus_in_use else job.cpu_seconds
 
-    def _scaled(self, job: Job) -> float:
-        taken, estimated = self._spent[job.uses_gpu]
-        return self._rough(job) * taken / estimated
+    def _pace(self, uses_gpu: bool, now: float) -> float:
+        """Seconds taken for each one estimated. A job that is overdue counts before it ends."""
+        taken, estimated = self._spent[uses_gpu]
+        for key, started in self._running.items():
+            job = self._jobs[key]
+            if job.uses_gpu == uses_gpu and (now - started) * estimated > self._rough(job) * taken:
+                taken, estimated = taken + now - started, estimated + self._rough(job)
+        return taken / estimated
 
 
 class Progress:
@@ -124,9 +134,8 @@ class Progress:
         ):
             self._shown = now
             failed = f", {self._failed:,} failed" if self._failed else ""
-            text = f"{self._done:,}/{self._total:,} jobs done{failed}"
-            if self._left.width:
-                text += f", {duration(self._left.seconds(now))} left"
+            left = f"{duration(self._left.seconds(now))} left" if self._left.width else "starting"
+            text = f"{self._done:,}/{self._total:,} jobs done{failed}, {left}"
             if self._bar:
                 self._bar.update(self._task, completed=self._done, description=text)
             else:

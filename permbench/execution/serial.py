@@ -11,6 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
+import scipy.linalg  # noqa: F401  (its own BLAS can be held to one thread only once it is loaded)
+
 from permbench.errors import PermbenchError
 from permbench.execution.isolation import preserved
 from permbench.execution.messages import Assignment, Event, Started

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from permbench.errors import PermbenchError
-from permbench.execution import ExecutionOptions, execute
+from permbench.execution import ExecutionOptions, execute, parallel
 from permbench.store import Store, read_folder
 
 pytestmark = [
@@ -121,6 +121,15 @@ def test_an_address_where_nothing_listens_is_refused_at_once(job, out):
         unused.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(PermbenchError, match=f"No Ray cluster answers at {address}"):
+            execute([job()], out, ExecutionOptions(address=address))
+
+
+def test_a_listener_that_is_not_ray_is_given_up_on(job, out, monkeypatch):
+    monkeypatch.setattr(parallel, "_JOIN_PATIENCE_S", 1)
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(PermbenchError, match="has answered as a Ray cluster"):
             execute([job()], out, ExecutionOptions(address=address))
 
 

@@ -99,6 +99,7 @@ def test_the_time_left_learns_how_far_off_the_estimates_are(job):
     for key in "ab":
         left.start(key, False, now=0)
     assert left.seconds(now=0) == 300
+    assert left.seconds(now=300) > 590  # both are overdue
     for key in "ab":
         left.finish(key, True, now=300)
     assert left.seconds(now=300) == pytest.approx(600, rel=0.01)
