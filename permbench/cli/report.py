@@ -35,9 +35,14 @@ def command(
 ) -> None:
     """Print the tables of finished runs."""
     from permbench.report import load_board, render
+    from permbench.report.loading import collector_paused
 
-    board = load_board(folders or [], published=published, tasks=task or (), methods=method or ())
-    sys.stdout.write(render(board, format, metric or ()))
-    sys.stdout.flush()
-    for problem in board.problems:
+    with collector_paused():
+        board = load_board(
+            folders or [], published=published, tasks=task or (), methods=method or ()
+        )
+        print(render(board, format, metric or ()), end="", flush=True)
+        problems = board.problems
+        del board  # or the collector would search it as soon as it resumes
+    for problem in problems:
         print(problem, file=sys.stderr)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from permbench.records import JobInfo, PluginInfo, Record
+from permbench.records import JobInfo, Record
 from permbench.report.rows import Row, RowStatus, Source, natural
 
 #: A record, and the name of its file.
@@ -49,36 +49,28 @@ def order(row: Row) -> tuple[Any, ...]:
 
 def well_formed(record: Record) -> bool:
     """Whether each field has the type that the format gives it."""
-    job = record.job
+    job, task, method = record.job, record.job.task, record.job.method
     texts = (job.profile, job.split, job.family, job.command, record.finished)
-    numbers = (record.metrics, record.chance, record.timings)
+    names = (task.name, task.label, task.fingerprint, method.name, method.label, method.fingerprint)
+    tables = (job.conditions, task.params, method.params, record.details, record.provenance)
+    try:
+        numbers = (*record.metrics.values(), *record.chance.values(), *record.timings.values())
+        finite = math.isfinite(math.fsum(numbers))
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        return False
     return (
-        record.status in ("ok", "failed", "skipped")
-        and all(isinstance(text, str) for text in texts)
-        and all(isinstance(text, str | None) for text in (job.axis, record.reason))
-        and isinstance(job.seed, int)
-        and isinstance(job.n, int)
-        and _plugin_is_well_formed(job.task)
-        and _plugin_is_well_formed(job.method)
-        and all(
-            isinstance(table, dict)
-            for table in (*numbers, job.conditions, record.details, record.provenance)
-        )
-        and all(_is_finite(value) for table in numbers for value in table.values())
+        finite
+        and record.status in ("ok", "failed", "skipped")
         and (record.status != "ok" or bool(record.metrics))
-        and isinstance(record.examples, list)
-        and isinstance(record.marks, list)
-        and all(isinstance(mark, str) for mark in record.marks)
+        and _all_are(list, record.examples, record.marks)
+        and _all_are(str, *texts, *names, *record.marks, job.axis or "", record.reason or "")
+        and _all_are(int, job.seed, job.n)
+        and _all_are(dict, *tables)
     )
 
 
-def _is_finite(value: Any) -> bool:
-    return isinstance(value, int | float) and abs(value) < math.inf
-
-
-def _plugin_is_well_formed(plugin: PluginInfo) -> bool:
-    texts = (plugin.name, plugin.label, plugin.fingerprint)
-    return all(isinstance(text, str) for text in texts) and isinstance(plugin.params, dict)
+def _all_are(kind: type, *values: Any) -> bool:
+    return set(map(type, values)) == {kind}
 
 
 def _by_identity(

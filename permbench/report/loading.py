@@ -1,6 +1,8 @@
 """Reading results folders into a board."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from permbench.errors import PermbenchError
@@ -21,7 +23,7 @@ def load_board(
 ) -> Board:
     """The board of `folders`. With none, that of `runs/`, or the published one if asked for."""
     if published and not folders:
-        rows, problems = read_rows(run_folders(published_root() / BOARD_PROFILE), "published")
+        rows, problems = read_published(BOARD_PROFILE)
     else:
         found = [run for folder in folders or [Path("runs")] for run in run_folders(Path(folder))]
         rows, problems = read_rows(list({run.resolve(): run for run in found}.values()))
@@ -34,8 +36,11 @@ def load_board(
     return Board(tuple(sorted(select(rows, "method", methods), key=order)), tuple(problems))
 
 
-def read_published() -> tuple[list[Row], list[str]]:
-    return read_rows(run_folders(published_root()), "published")
+def read_published(profile: str = "*") -> tuple[list[Row], list[str]]:
+    folders = sorted(path.parent for path in published_root().glob(f"{profile}/records"))
+    if not folders:
+        raise PermbenchError(f"{published_root()} has no published results. Reinstall permbench.")
+    return read_rows(folders, "published")
 
 
 def run_folders(folder: Path) -> list[Path]:
@@ -56,12 +61,25 @@ def run_folders(folder: Path) -> list[Path]:
 
 
 def read_rows(folders: Sequence[Path], source: Source = "local") -> tuple[list[Row], list[str]]:
-    contents = [read_folder(folder) for folder in folders]
-    named = ({str(path): record for path, record in one.records.items()} for one in contents)
-    rows, unused = fold(named, source)
+    with collector_paused():
+        contents = [read_folder(folder) for folder in folders]
+        named = ({str(path): record for path, record in one.records.items()} for one in contents)
+        rows, unused = fold(named, source)
     problems = [problem for one in contents for problem in one.problems] + unused
     if not rows:
         where = ", ".join(map(str, folders))
         message = f"There is no readable record in {where}. `permbench run` writes them."
         raise PermbenchError("\n".join([*problems[:5], message]))
     return rows, problems
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Records hold no cycles, and searching them for some costs a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

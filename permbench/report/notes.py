@@ -114,7 +114,9 @@ def _weights(grid: Grid) -> Iterator[str]:
     """A method that departs from the shared set-up may simply be larger, so give its size."""
 
     def span(rows: list[Row]) -> str:
-        counts = [round(row.estimates["weights"].mean) for row in rows if "weights" in row.scores]
+        counts = [
+            round(max(row.scores["weights"].values())) for row in rows if "weights" in row.scores
+        ]
         ends = sorted({min(counts), max(counts)}) if counts else []
         return " to ".join(f"{count:,}" for count in ends)
 

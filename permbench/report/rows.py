@@ -55,7 +55,7 @@ class Row:
         for record in self.records:
             facts = {key: value for key, value in record.details.items() if key in MEASURES}
             for key, value in (facts | record.timings | record.metrics).items():
-                if isinstance(value, int | float):
+                if isinstance(value, (int, float)):
                     found.setdefault(key, {})[record.job.seed] = value
         return {key: seeds for key, seeds in found.items() if len(seeds) == len(self.records)}
 

@@ -1,5 +1,6 @@
 """The overall standing of a family's methods."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,16 +58,19 @@ def _places(
 ) -> list[Place]:
     first = measures[0]
     complete = {
-        name: {task: first.sign * row.estimates[first.key].mean for task, row in line.items()}
+        name: {
+            task: first.sign * mean(row.scores[first.key].values()) for task, row in line.items()
+        }
         for name, line in lines.items()
         if len(line) == len(tasks) and all(first.key in row.scores for row in line.values())
     }
+    columns = {task: sorted(line[task] for line in complete.values()) for task in tasks}
     ranked, others = [], []
     for name, line in lines.items():
         marks = sorted({mark for row in line.values() for mark in row.marks})
         scores = _over_tasks(list(line.values()), measures) if name in complete else {}
         if first.key in scores:
-            ranks = [_rank(complete[name][t], [one[t] for one in complete.values()]) for t in tasks]
+            ranks = [_rank(complete[name][t], columns[t]) for t in tasks]
             ranked.append(Place(name, len(line), scores, mean(ranks), marks))
         else:
             others.append(Place(name, len(line), {}, None, marks))
@@ -84,8 +88,8 @@ def _over_tasks(rows: list[Row], measures: list[Measure]) -> dict[str, dict[int,
     }
 
 
-def _rank(value: float, values: list[float]) -> float:
+def _rank(value: float, ascending: list[float]) -> float:
     """1 for the highest. Equal values share their places."""
-    better = sum(other - value > ROUNDING for other in values)
-    equal = sum(abs(other - value) <= ROUNDING for other in values)
+    end = bisect_right(ascending, value + ROUNDING)
+    better, equal = len(ascending) - end, end - bisect_left(ascending, value - ROUNDING)
     return better + (equal + 1) / 2

@@ -31,7 +31,7 @@ def estimate(values: Collection[float]) -> Estimate:
     centre, count = mean(values), len(values)
     if count < 2:
         return Estimate(centre, None)
-    variance = math.fsum((value - centre) * (value - centre) for value in values) / (count - 1)
+    variance = math.fsum([(value - centre) * (value - centre) for value in values]) / (count - 1)
     return Estimate(centre, critical_t(count - 1) * math.sqrt(variance / count))
 
 
@@ -53,6 +53,7 @@ def leaders(entries: Mapping[int, Scores], sign: int) -> set[int]:
     return best | {
         key
         for key, scores in entries.items()
+        if key not in best
         for winner in best
         if (gap := difference(entries[winner], scores))
         and gap.margin is not None

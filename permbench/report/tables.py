@@ -134,7 +134,7 @@ def _cell(row: Row | None, one: Measure, best: set[Row], letters: dict[str, str]
         return Cell(DASH)
     if row.status != "ok":
         return Cell(row.status, row=row)
-    found = row.estimates.get(one.key)
+    found = estimate(row.scores[one.key].values()) if one.key in row.scores else None
     return _number(found, one, best=row in best, flag=letters.get(row.hardware, ""), row=row)
 
 

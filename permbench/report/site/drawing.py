@@ -67,7 +67,7 @@ def svg(plot: Plot, looks: dict[str, Look]) -> str:
     text = io.StringIO()
     with rc_context(STYLE):
         figure = Figure(figsize=(4.2, 3.1))
-        draw(figure.add_axes((0.15, 0.16, 0.82, 0.81)), plot, looks)
+        draw(figure.add_axes((0.18, 0.16, 0.79, 0.81)), plot, looks)
         figure.savefig(text, format="svg", transparent=True)
     drawing = text.getvalue()
     drawing = drawing[drawing.index("<svg") :].replace(_INK, "currentColor")

@@ -114,11 +114,12 @@ def _against_runtime(grid: Grid, key: str) -> Plot:
 def _series(
     grid: Grid, rows: Sequence[Row], key: str, places: dict[str, float], dashed: bool = False
 ) -> Iterator[Series]:
+    chosen = {row for row in rows if row.status == "ok" and key in row.scores}
     for name, line in grid.lines.items():
         points = [
             _point(x, row, key)
             for task, x in places.items()
-            if (row := line.get(task)) and row in rows and row.status == "ok" and key in row.scores
+            if (row := line.get(task)) and row in chosen
         ]
         if points:
             yield Series(name, points, dashed)
