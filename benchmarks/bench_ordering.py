@@ -12,13 +12,13 @@ from permbench.ordering.evaluation import evaluate
 from permbench.ordering.model import build_model
 from permbench.ordering.step import Stepper, draw_pool
 from permbench.plan import plan_jobs
-from permbench.plugins.discovery import installed
+from permbench.plugins.discovery import registered
 from permbench.profiles import load_profile
 
 METHODS = [
-    found.name
-    for found in installed("method")[0]
-    if found.source.built_in and found.plugin.family.name == "ordering"
+    name
+    for name, point in registered("method").items()
+    if point.module.startswith("permbench_methods.") and point.load().family.name == "ordering"
 ]
 TASKS = {"multi-mnist": "multi-mnist:n=9", "jigsaw": "jigsaw:dataset=mnist:size=3"}
 

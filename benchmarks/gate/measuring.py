@@ -16,8 +16,8 @@ from benchmarks import SLOW_IMPORTS
 from benchmarks.gate import GateError, side
 from benchmarks.gate.side import Case, Failure, Side
 
-_SAMPLE_S = 0.004
-_SECONDS_A_SIDE = 0.12
+_SAMPLE_S = 0.003
+_SECONDS_A_SIDE = 0.06
 _LEAST_PAIRS, _MOST_PAIRS = 5, 25
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
