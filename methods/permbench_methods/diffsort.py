@@ -18,7 +18,7 @@ class DiffSort(ScoreMethod):
 
     name = "diffsort"
     capturable = True
-    search_space = {"scale": LogUniform(1, 100)}
+    search_space = {"scale": LogUniform(3, 300)}
 
     @dataclass(frozen=True)
     class Params(ScoreMethod.Params):

@@ -22,7 +22,7 @@ class NeuralSort(ScoreMethod):
 
     name = "neuralsort"
     capturable = True
-    search_space = {"scale": LogUniform(0.1, 10)}
+    search_space = {"scale": LogUniform(0.3, 30)}
 
     def loss(self, features: Tensor, ranks: Tensor) -> Tensor:
         return matrix_loss(log_neuralsort(self.scores(features)), ranks.argsort(), "cross-entropy")

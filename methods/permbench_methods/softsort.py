@@ -20,7 +20,7 @@ class SoftSort(ScoreMethod):
 
     name = "softsort"
     capturable = True
-    search_space = {"scale": LogUniform(0.1, 10), "power": (1, 2)}
+    search_space = {"scale": LogUniform(0.3, 30), "power": (1, 2)}
 
     @dataclass(frozen=True)
     class Params(ScoreMethod.Params):
