@@ -104,11 +104,12 @@ def _baseline_until(side: Any, options: argparse.Namespace) -> tuple[float, floa
     device, data, seed = options.device, options.data, options.seed
     steps, seconds = 0, 0.0
     while seconds < options.limit:
-        missed, more = seconds, max(FIRST_BUDGET, steps // 5)
-        if steps:
-            more = min(more, 1 + int((options.limit - seconds) * steps / seconds))
-        seconds += side.submit(contenders.train_baseline, device, data, more, seed).result()
-        steps += more
+        missed, due = seconds, steps + max(FIRST_BUDGET, steps // 5)
+        while steps < due and seconds < options.limit:
+            affordable = int((options.limit - seconds) * steps / seconds) if steps else 1
+            more = max(1, min(due - steps, affordable))
+            seconds += side.submit(contenders.train_baseline, device, data, more, seed).result()
+            steps += more
         check = side.submit(contenders.baseline_kendall, device, data, options.test_size, seed)
         kendall = check.result()
         print(f"baseline  {steps:6} steps {seconds:8.2f} s  Kendall {kendall:.3f}", flush=True)
