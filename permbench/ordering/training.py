@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from permbench.errors import InvalidAnswer
 from permbench.family import Context
+from permbench.metrics import score
 from permbench.ordering import checkpoints
 from permbench.ordering.evaluation import evaluate, held_out
 from permbench.ordering.model import Model
 from permbench.ordering.step import Stepper
+from permbench.permutations import ranks_from_scores
 
 if TYPE_CHECKING:
     from permbench.ordering.task import OrderingTask
@@ -104,10 +106,12 @@ def _advance(stepper: Stepper, history: History, stop: int, *, timed: bool) -> N
 
 
 def _validate(task: OrderingTask, model: Model, history: History, device: str) -> None:
-    pc = evaluate(model, task, "validation", device).metrics()["pc"]
+    answers = evaluate(model, task, "validation", device)
+    # As Petersen et al. do: PC itself stays at zero for long sequences.
+    first_five = (ranks_from_scores(ranks[:, :5]) for ranks in (answers.predicted, answers.true))
+    pc = score(*first_five)["pc"]
     model.train()
-    history.add("validation pc", pc)
-    # Among equals the later weights win, which matters while PC is still zero.
-    if pc >= history.best_pc:
+    history.add("validation pc5", pc)
+    if pc > history.best_pc:
         history.best_pc, history.best_step = pc, history.step
         history.best_weights = copy.deepcopy(model.state_dict())

@@ -138,9 +138,9 @@ def test_the_best_validated_weights_are_tested(train):
     outcome = train(
         "multi-mnist:n=2", Forgetful, steps=60, select_every=20, batch=64, test_size=200
     )
-    step, best = max(outcome.curves["validation pc"], key=lambda point: point[::-1])
+    step, best = max(outcome.curves["validation pc5"], key=lambda point: point[1])
     assert outcome.details["tested_step"] == step < 60
-    assert outcome.metrics["pc"] == best > 0.6
+    assert outcome.metrics["pc_strict"] == best > 0.6
 
 
 @pytest.mark.parametrize(

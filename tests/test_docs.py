@@ -1,0 +1,44 @@
+"""The manual's code runs, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def python_blocks(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def guide(workdir):
+    for block in python_blocks("plugins.md"):
+        (workdir / block.splitlines()[0].removeprefix("# ")).write_text(block)
+
+
+def test_the_guides_method_learns_the_guides_task(guide, cli, train):
+    assert cli("check", "waves.py")[0] == 0
+    assert train("waves.py", "hinge.py", steps=60, batch=32).metrics["kendall"] > 0.7
+
+
+def test_the_guides_checks_pass_under_pytest(guide):
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
+    assert "7 passed" in done.stdout
+
+
+def test_the_python_example_runs(workdir):
+    (block,) = python_blocks("usage.md")
+    done = subprocess.run([sys.executable, "-c", block], capture_output=True, text=True, check=True)
+    assert re.search(r"lehmer .*\npairwise ", done.stdout)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
