@@ -103,7 +103,7 @@ def from_json(content: bytes) -> Record:
         if version > FORMAT:
             raise UnreadableRecord(f"has format {version}; upgrade permbench to read it")
         job = fields.pop("job")
-        plugins = {role: PluginInfo(**job.pop(role)) for role in ("task", "method")}
+        plugins: dict[str, Any] = {role: PluginInfo(**job.pop(role)) for role in ("task", "method")}
         return Record(job=JobInfo(**job, **plugins), **fields)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UnreadableRecord("is damaged, or is not a record") from error

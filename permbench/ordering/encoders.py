@@ -78,7 +78,7 @@ def paper(item_shape: Sequence[int], channels: Sequence[int]) -> nn.Module:
         layers += [nn.Conv2d(depth, count, 5, padding=2), nn.MaxPool2d(2), nn.ReLU()]
         depth, height, width = count, height // 2, width // 2
     layers += [_FlattenChannelsLast(), nn.Linear(depth * height * width, WIDTH), nn.ReLU()]
-    return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
 
 def perceptron(inputs: int) -> nn.Module:

@@ -23,10 +23,10 @@ class Model(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.method = method
-        self.bfloat16 = bfloat16
+        self.autocast = bfloat16
 
     def encode(self, items: Tensor) -> Tensor:
-        if not self.bfloat16:
+        if not self.autocast:
             return self.encoder(items)
         # The encoder is the costly part. Losses and normalisations need float32.
         with torch.autocast(items.device.type, torch.bfloat16, cache_enabled=False):

@@ -125,6 +125,7 @@ def _identical(tiles: Tensor) -> Tensor:
 
 def _shuffled(solved: Batch, generator: torch.Generator) -> Batch:
     assert solved.groups is not None
-    ranks = shuffles(*solved.ranks.shape, generator)
+    count, n = solved.ranks.shape
+    ranks = shuffles(count, n, generator)
     rows = torch.arange(len(ranks), device=ranks.device)[:, None]
     return Batch(solved.items[rows, ranks], ranks, solved.groups[rows, ranks])
