@@ -157,6 +157,11 @@ class Dispatcher:
         except RayError as error:
             print(f"Lost the host on {link.node.name}: {error}")
             self._lose(link)
+        except OSError as error:
+            raise PermbenchError(
+                f"Cannot send {error.filename} to {link.node.name}: {error.strerror}. "
+                "Put it back and run again."
+            ) from error
 
     def _lose(self, link: _Link) -> None:
         if link.gpus is None:

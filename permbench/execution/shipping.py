@@ -81,7 +81,8 @@ class Depot:
     """A node's end: its data folder, and a scratch folder for logs and checkpoints."""
 
     def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
+        self._scratch = scratch / ".permbench"  # jobs work in `scratch`, and may tidy it
+        self._scratch.mkdir()
         self._data = data_folder().absolute()
         self._partial = f".{uuid.uuid4().hex}.part"
         #: For each running job: how much of its log, and which checkpoint, the driver has.

@@ -206,6 +206,18 @@ def test_ctrl_c_stops_the_jobs_on_the_nodes(cluster, job, out, tmp_path, start_d
     until(lambda: not list(cluster.root.glob("[ab]/tmp/permbench-*")), 30)
 
 
+def test_a_run_waits_for_gpus_that_another_holds(cluster, job, out, tmp_path, start_driver, until):
+    whole = cluster.options(gpus_per_job=1)
+    hold = meet(tmp_path / "held", 4) + f"wait_for('{tmp_path}/go')"
+    first = start_driver([job(hold, gpu=True) for _ in range(4)], out, whole)
+    until((tmp_path / "held.met").exists)
+    second = start_driver([job(f"assert Path('{tmp_path}/go').exists()", gpu=True)], out, whole)
+    assert any("Every GPU of the cluster is in use" in line for line in second.process.stderr)
+    (tmp_path / "go").touch()
+    assert "Ran 4 jobs" in first.process.communicate(timeout=120)[1]
+    assert "Ran 1 job" in second.process.stderr.read()
+
+
 def test_a_run_outlives_a_node_and_resumes_its_job_elsewhere(
     cluster, job, out, tmp_path, start_driver, until
 ):

@@ -15,6 +15,8 @@ import pytest
 
 from permbench.errors import PermbenchError
 from permbench.execution import ExecutionOptions, execute, parallel
+from permbench.plan import plan_jobs
+from permbench.profiles import load_profile
 from permbench.store import Store, read_folder
 
 pytestmark = [
@@ -61,6 +63,21 @@ def test_each_fault_fails_its_own_job_and_the_rest_match_a_serial_run(job, out, 
     assert [each.metrics for each in records[-20:]] == [each.metrics for each in serial]
     assert len({each.metrics["pc"] for each in serial}) == 20
     assert "ray" not in sys.modules
+
+
+def test_built_in_jobs_score_the_same_in_either_executor_and_order(workdir):
+    pytest.importorskip("mlxtend")
+    tasks, methods = ["multi-mnist:n=3,5", "ants:p_obs=0.05"], ["gumbel", "particle"]
+    jobs = list(plan_jobs(tasks, methods, load_profile("smoke")).jobs)
+    on_ray = execute(jobs, workdir / "ray", ExecutionOptions(workers=1, gpus_per_job=0))
+    serial = execute(jobs[::-1], workdir / "serial", ExecutionOptions("serial", gpus_per_job=0))
+    assert {(each.job.family, each.status) for each in on_ray.records} == {
+        ("ordering", "ok"),
+        ("tracking", "ok"),
+    }
+    assert [(each.metrics, each.curves) for each in on_ray.records] == [
+        (each.metrics, each.curves) for each in serial.records[::-1]
+    ]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
