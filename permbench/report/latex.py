@@ -28,6 +28,7 @@ _SYMBOLS = {
     "ß": r"\ss{}",
     "ø": r"\o{}",
     "ł": r"\l{}",
+    "†": r"\dag{}",
     "±": r"$\pm$",
     "×": r"$\times$",
     "≤": r"$\le$",
@@ -57,7 +58,7 @@ def escape(text: str) -> str:
 def _character(char: str) -> str:
     if char in _SYMBOLS or char.isascii():
         return _SYMBOLS.get(char, char)
-    letter, *accents = unicodedata.normalize("NFD", char)
+    letter, *accents = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     if "α" <= char <= "ω" and char not in "ος":
@@ -67,8 +68,8 @@ def _character(char: str) -> str:
 
 
 def _float(table: Table, block: Block, columns: slice, legend: str) -> str:
-    headings = block.headings[columns]
-    caption = " ".join([f"{table.title} ({table.subtitle}). {block.title}.", legend, *table.notes])
+    headings, notes = block.headings[columns], table.dagger_notes() + table.notes
+    caption = " ".join([f"{table.title} ({table.subtitle}). {block.title}.", legend, *notes])
     return "\n".join(
         [
             r"\begin{table}[!htbp]",
@@ -87,7 +88,7 @@ def _float(table: Table, block: Block, columns: slice, legend: str) -> str:
 
 
 def _line(line: Line, columns: slice) -> str:
-    name = escape(f"{line.name} ({line.marks})" if line.marks else line.name)
+    name = escape(line.name) + (r"\textsuperscript{\dag}" if line.marks else "")
     # booktabs would read a bracket after a rule as an argument.
     name = f"{{}}{name}" if name.startswith("(") else name
     rule = "\\midrule\n" if line.reference else ""

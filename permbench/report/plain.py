@@ -24,10 +24,7 @@ def terminal(tables: Sequence[Table], legend: str) -> str:
         title = printable(f"{table.title}  ({table.subtitle})")
         parts.append(f"{title}\n{'=' * min(len(title), WIDTH)}")
         parts += [piece for block in table.blocks for piece in _terminal_block(block)]
-        marks = {line.name: line.marks for line in table.blocks[0].lines if line.marks}
-        kinds = dict.fromkeys(marks.values())
-        notes = [f"† {kind}: {', '.join(n for n in marks if marks[n] == kind)}." for kind in kinds]
-        if notes := notes + table.notes:
+        if notes := table.dagger_notes() + table.notes:
             parts.append("\n".join(map(_wrapped, notes)))
         parts[-1] += "\n"
     return "\n\n".join([*parts, _wrapped(legend)]) + "\n"

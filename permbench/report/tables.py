@@ -1,5 +1,6 @@
 """Tables for people, as plain text in cells. Each format only has to write them out."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -51,6 +52,14 @@ class Table:
     subtitle: str
     blocks: list[Block]
     notes: list[str]
+
+    def dagger_notes(self) -> list[str]:
+        """The marks, for a format that has room only for a † beside a name."""
+        names = defaultdict(list)
+        for line in self.blocks[0].lines:
+            if line.marks:
+                names[line.marks].append(line.name)
+        return [f"† {marks}: {', '.join(marked)}." for marks, marked in names.items()]
 
 
 def tables_of(board: Board, metrics: Sequence[str] = ()) -> list[Table]:

@@ -30,13 +30,13 @@ NAMES = [
 
 @pytest.fixture
 def odd_board(seeds, record):
-    records = [one for name in NAMES for one in seeds(name, [-0.1, 0.5])]
+    records = [r for name in NAMES for r in seeds(name, [-0.1, 0.5], tuned=name != "*x*")]
     return board_of([*records, record("z", status="failed", reason="a_b ≤ $x^2$\n\n<i>#1</i>")])
 
 
 def test_odd_names_stay_the_same_text_in_json_and_in_a_terminal(odd_board):
     assert {row["method"] for row in json.loads(render(odd_board, "json"))} == {*NAMES, "z"}
-    assert all(f"\n{name}  " in render(odd_board, "table") for name in NAMES)
+    assert all(f"\n{name} " in render(odd_board, "table") for name in NAMES)
 
 
 def test_odd_names_are_inert_in_a_spreadsheet(odd_board):
@@ -52,7 +52,10 @@ def test_negative_scores_stay_numbers_in_csv(record):
 
 def test_odd_names_stay_text_when_markdown_is_rendered(odd_board):
     page = MarkdownIt().enable("table").render(render(odd_board, "markdown"))
-    first_cells = {html.unescape(text) for text in re.findall(r"<tr>\n<td>([^<]*)</td>", page)}
+    first_cells = {
+        html.unescape(text).removesuffix(" (untuned)")
+        for text in re.findall(r"<tr>\n<td>([^<]*)</td>", page)
+    }
     assert first_cells == {*NAMES, "z"}
     assert "<i>" not in page
 

@@ -6,6 +6,7 @@ import pytest
 
 from permbench.plan import plan_jobs
 from permbench.profiles import load_profile
+from permbench.report import board_of
 from permbench.report.findings.claims import read_literature
 from permbench.report.regenerate import derived_texts
 from permbench.report.selection import matches, without
@@ -71,6 +72,11 @@ def test_published_commands_still_run_the_same_jobs(board):
         if job.key in today and today[job.key] != (job.conditions, job.method.params)
     }
     assert not changed, RUN_AGAIN
+
+
+def test_no_published_cell_is_hidden_as_stale(board):
+    rows = board_of(board[1].values()).rows
+    assert [row.job.command for row in rows if row.status == "stale" or row.stale_seeds] == []
 
 
 def test_published_records_are_sound_and_lie_in_their_profiles_folder(board):

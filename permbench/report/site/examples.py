@@ -52,5 +52,5 @@ def examples_of(grid: Grid) -> tuple[list[Example], list[str]]:
 
 def _address(image: Any) -> str:
     content = io.BytesIO()
-    imsave(content, image, cmap="gray", vmin=0, vmax=255, format="png", metadata={"Software": None})
+    imsave(content, image, cmap="gray", vmin=0, vmax=255, format="png")
     return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
