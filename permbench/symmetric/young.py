@@ -29,7 +29,8 @@ class Reflections(NamedTuple):
 
 @cache
 def reflections(shapes: tuple[Shape, ...]) -> Reflections:
-    layout, starts, pairs, cosines = [], [], [], []
+    layout, starts, cosines = [], [], []
+    pairs: list[tuple[int, int]] = []
     offset = 0
     for shape in shapes:
         words = row_words(shape)
