@@ -77,12 +77,16 @@ class Run:
             sys.exit(self.folder.with_suffix(".log").read_text())
         return status == 0
 
-    def wait(self, *, for_checkpoint: bool = False) -> None:
+    def wait(self, *, for_checkpoint_after: int | None = None) -> None:
+        """For the run's end, or for a new checkpoint once that many jobs have finished."""
         began = time.time()
         while not self.is_complete():
             with suppress(FileNotFoundError):
                 saved = [path.stat().st_mtime for path in self.folder.glob("checkpoints/*.ckpt")]
-                if for_checkpoint and max(saved, default=0) > began:
+                due = (
+                    for_checkpoint_after is not None and len(self.finishes) >= for_checkpoint_after
+                )
+                if due and max(saved, default=0) > began:
                     return
             if time.time() - began > STALLED_AFTER_S:
                 self.driver.terminate()
@@ -141,8 +145,10 @@ def main() -> None:
             if not runs or runs[-1].is_complete():
                 runs.append(Run(root / f"run{len(runs)}", "--workers", "2"))
             if draw.random() < 0.8:  # the others may strike during a start-up
-                runs[-1].wait(for_checkpoint=True)
-            time.sleep(draw.uniform(0, 2))
+                # Spread out, or every kill would fall on the longest jobs, which start first.
+                share = kills.total() / arguments.kills if len(runs) == 1 else 0
+                runs[-1].wait(for_checkpoint_after=int(share * len(reference.finishes)))
+            time.sleep(draw.uniform(0, 1))
             (victim,) = draw.choices(list(VICTIMS), ODDS)
             if runs[-1].kill(victim, draw):
                 kills[victim] += 1
