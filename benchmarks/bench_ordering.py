@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 
 import torch
 
+from benchmarks import SLOW_IMPORTS
 from permbench.execution.memory import keep_freed_memory, peak_memory
 from permbench.family import Context
 from permbench.ordering import best_assignment, log_sinkhorn
@@ -14,6 +16,10 @@ from permbench.ordering.step import Stepper, draw_pool
 from permbench.plan import plan_jobs
 from permbench.plugins.discovery import registered
 from permbench.profiles import load_profile
+
+# asv forks each benchmark after importing this file. None should pay for a late import.
+for module in SLOW_IMPORTS:
+    import_module(module)
 
 METHODS = [
     name

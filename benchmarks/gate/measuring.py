@@ -73,7 +73,8 @@ def prepare() -> None:
     os.environ.update({f"{name}_NUM_THREADS": "1" for name in _THREAD_VARIABLES})
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     os.environ.pop("NUMBA_CACHE_DIR", None)  # each cache then lies beside its side's code
-    multiprocessing.set_forkserver_preload([*SLOW_IMPORTS, side.__name__])
+    # Each process imports the main module anew, so what that needs is loaded here too.
+    multiprocessing.set_forkserver_preload([*SLOW_IMPORTS, "benchmarks.gate.verdicts", "filelock"])
 
 
 def discover(head: Side) -> list[Case]:

@@ -40,7 +40,10 @@ class Result:
 
     @property
     def suspect(self) -> bool:
-        return not self.accepted and (self.ratio or 0) > SUSPECT
+        if self.ratio is None:
+            return False
+        # A gain is confirmed too, or the table would show noise as one.
+        return self.ratio < 1 / SLOWER or (self.ratio > SUSPECT and not self.accepted)
 
     @property
     def verdict(self) -> str:

@@ -149,5 +149,6 @@ def test_noise_that_hits_a_pair_a_sample_or_a_round_is_no_slowdown(load):
     slow = measurement(head=[1.5, 3, 3, 1.5, 1.5], base=[1, 2, 2, 1, 9])
     assert (drifting.ratio, slow.ratio) == (1, 1.5)
     assert result(None, [slow]).suspect
+    assert result(None, [measurement(head=[1], base=[2])]).suspect
     assert result(None, [slow, drifting, drifting]).verdict == "same"
     assert result(None, [slow, drifting, slow]).verdict == "SLOWER"
