@@ -45,7 +45,7 @@ class OrderingMethod(nn.Module, Method, ABC):
 
     def log(self, name: str, value: Tensor | float) -> None:
         """Add a number to the record. Its latest value is kept at each point of the curve."""
-        self._logged[name] = value.detach() if isinstance(value, Tensor) else value
+        self._logged[name] = value.detach() if isinstance(value, Tensor) else float(value)
 
     def make_encoder(self, item_shape: Sequence[int]) -> nn.Module | None:
         """A module from (m, *item_shape) to (m, width), to use instead of the task's."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from permbench.errors import PermbenchError, unknown
 from permbench.job import Job
 from permbench.plan.selection import ChosenMethod, ChosenTask, select
-from permbench.plugins import parameters, specs
+from permbench.plugins import discovery, parameters, specs
 from permbench.profiles.settings import MAX_SEEDS, Profile
 from permbench.records import JobInfo, PluginInfo
 from permbench.tuning import settings as tuned_settings
@@ -119,9 +119,10 @@ def make_job(
         tuned=(entry is not None and shown == entry.fixed) if tunable else None,
         command=shlex.join(command),
     )
-    skip = plugin.cannot_run(info.n, params)
-    if not (skip or method.named):
-        skip = plugin.too_slow(info.n, params)
+    with discovery.explained(f"ask the class {plugin.name} whether it can run"):
+        skip = plugin.cannot_run(info.n, params)
+        if not (skip or method.named):
+            skip = plugin.too_slow(info.n, params)
     cpu_seconds, gpu_seconds = (
         0.0 if skip else family.estimate_seconds(task.task, plugin, params, gpu=gpu)
         for gpu in (False, True)
@@ -136,7 +137,7 @@ def make_job(
         uses_gpu=family.uses_gpu,
         cpu_seconds=cpu_seconds,
         gpu_seconds=gpu_seconds,
-        skip=skip or None,
+        skip=str(skip) if skip else None,
     )
 
 

@@ -78,7 +78,9 @@ def select(task_specs: Sequence[str], method_specs: Sequence[str], profile: Prof
         settings = profile.settings(found.plugin.family.name)
         if not grid and (left_out := found.plugin.left_out(settings)):
             notes.append(f"Left out of {found.name} in {profile.name}: {left_out}.")
-        for point in found.plugin.expand(settings, grid):
+        with discovery.explained(f"expand the grid of {found.name}"):
+            points = found.plugin.expand(settings, grid)
+        for point in points:
             chosen = _task(found, point, profile)
             if tasks.setdefault(chosen.info.label, chosen).data != chosen.data:
                 raise PermbenchError(
@@ -136,18 +138,12 @@ def _task(found: Found, point: Mapping[str, Any], profile: Profile) -> ChosenTas
                 "file= takes the rest of the argument, so put it last."
             ) from error
     params = parameters.build(plugin, values | ({"file": str(file)} if file else {}))
-    try:
+    with discovery.explained(f"set up {found.name}"):
         task = plugin(params=params, settings=profile.settings(plugin.family.name))
         size = task.n
-    except PermbenchError:
-        raise
-    except Exception as error:
-        raise PermbenchError(
-            f"Cannot set up {found.name}: {type(error).__name__}: {error}. Correct the task."
-        ) from error
+        data |= {dataset.name: dataset.checksum for dataset in task.datasets()}
     if not isinstance(size, int) or size < 2:
         raise PermbenchError(f"{found.name} has n = {size!r}. It must be an int of at least 2.")
-    data |= {dataset.name: dataset.checksum for dataset in task.datasets()}
 
     if file is not None:
         values["file"] = file.name

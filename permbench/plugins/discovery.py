@@ -2,7 +2,9 @@
 
 import importlib
 import inspect
+import os
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -19,6 +21,11 @@ from permbench.plugins.values import convert
 
 Role = Literal["task", "method"]
 _BASES = {"task": Task, "method": Method}
+_NOT_THE_USERS = (
+    "<",
+    *map(sysconfig.get_path, ("stdlib", "purelib")),
+    f"{Path(__file__).parents[1]}{os.sep}",
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,7 @@ def in_file(path: Path) -> list[Found]:
     path = path.expanduser()
     if not path.is_file():
         raise PermbenchError(f"There is no file {path}. `permbench new method NAME` writes one.")
-    with _importing(str(path)):
+    with explained(f"load {path}"):
         module = import_file(path)
         found = {
             value: Found(value, locate(value, module, attribute, installed=False))
@@ -100,7 +107,7 @@ def in_file(path: Path) -> list[Found]:
 
 
 def _from_entry_point(role: Role, point: EntryPoint) -> Found:
-    with _importing(f"the {role} {point.name}"):
+    with explained(f"load the {role} {point.name}"):
         plugin = point.load()
         if not (inspect.isclass(plugin) and issubclass(plugin, _BASES[role])):
             raise PermbenchError(f"{point.value} is registered as a {role}, but is not one.")
@@ -111,7 +118,8 @@ def _from_entry_point(role: Role, point: EntryPoint) -> Found:
 
 
 @contextmanager
-def _importing(what: str) -> Iterator[None]:
+def explained(action: str) -> Iterator[None]:
+    """Turns an error in a plugin's own code, outside any job, into a short message."""
     try:
         with redirect_stdout(sys.stderr):  # standard output is for tables
             yield
@@ -119,15 +127,15 @@ def _importing(what: str) -> Iterator[None]:
         raise
     except ModuleNotFoundError as error:
         raise PermbenchError(
-            f"Cannot load {what}: it imports {error.name}, which is not installed. "
+            f"Cannot {action}: it imports {error.name}, which is not installed. "
             "Install that package, or put that file beside the plugin."
         ) from error
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        line = [frame for frame in frames if frame.name == "<module>"][-1:]
+        line = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)][-1:]
         where = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in line)
         raise PermbenchError(
-            f"Cannot load {what}: {type(error).__name__}: {error}{where}. Correct the file."
+            f"Cannot {action}: {type(error).__name__}: {error}{where}. Correct the plugin."
         ) from error
 
 
@@ -141,7 +149,7 @@ def _validated(found: Found) -> Found:
         raise PermbenchError(f"{name}: put @dataclass(frozen=True) above `class Params`.")
     if missing := sorted(getattr(plugin, "__abstractmethods__", ())):
         raise PermbenchError(f"{name} must define {' and '.join(missing)}.")
-    with _importing(name):
+    with explained(f"load {name}"):
         hints = get_type_hints(plugin.Params)
     for field in fields(plugin.Params):
         try:

@@ -18,6 +18,7 @@ from permbench.errors import PermbenchError
 _local_modules: dict[str, ModuleType] = {}
 _loaded: dict[tuple[Path, str], ModuleType] = {}
 _current_root: Path | None = None
+_KEPT = ("permbench", "__main__")
 
 
 @dataclass(frozen=True)
@@ -127,8 +128,11 @@ def import_file(path: Path) -> ModuleType:
     root = path.parent
     # Two users' files may each import their own `model`, and either may have been edited.
     _note_local_modules()
-    for name in _local_modules:
-        sys.modules.pop(name, None)
+    neighbours = {str(file) for file in _import_closure([path], root, root)}
+    for name, module in list(sys.modules.items()):
+        imported_by_caller = getattr(module, "__dict__", {}).get("__file__") in neighbours
+        if name in _local_modules or (imported_by_caller and not name.startswith(_KEPT)):
+            del sys.modules[name]
     _local_modules.clear()
     if _current_root is not None and str(_current_root) in sys.path[-1:]:
         sys.path.pop()

@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+import types
 
 import pytest
 import torch
@@ -146,6 +148,7 @@ def test_bad_input_stops_before_any_work(cli, workdir, arguments, message):
         (MINE.replace("def predict", "def guess"), "must define predict"),
         (MINE.replace("@dataclass(frozen=True)", ""), "@dataclass"),
         (MINE.replace("int = 0", "int"), "column needs a default"),
+        (MINE + "    def cannot_run(self, n, params): ...", "whether it can run: TypeError"),
     ],
 )
 def test_a_broken_plugin_file_is_explained(run, cli, workdir, source, message):
@@ -191,3 +194,12 @@ def test_a_pictured_example_is_solved_exactly_when_it_shows_the_truth(run, workd
     pictures = draw_examples(record)
     assert {picture.solved for picture in pictures} == {True, False}
     assert all((p.answer == p.truth).all() == p.solved for p in pictures)
+
+
+def test_a_neighbour_that_the_caller_imported_before_is_read_afresh(run, workdir, monkeypatch):
+    stale = types.ModuleType("factor")
+    stale.__file__, stale.FACTOR = str(workdir / "factor.py"), None
+    monkeypatch.setitem(sys.modules, "factor", stale)
+    (workdir / "factor.py").write_text("FACTOR = 1")
+    (workdir / "mine.py").write_text(MINE.replace("parts.weights", "factor"))
+    assert run() == (0, 1)
