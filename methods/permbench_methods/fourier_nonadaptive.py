@@ -49,8 +49,9 @@ class FourierNonadaptive(TrackingMethod):
 
     @classmethod
     def too_slow(cls, n: int, params: Params) -> str | None:
-        if params.order >= 3 and n > 10:
-            return f"order {params.order} is slow above n = 10"
+        largest = 40 if params.order == 2 else 10
+        if params.order >= 2 and n > largest:
+            return f"order {params.order} is slow above n = {largest}"
         return None
 
     def __init__(self, n: int, *, params: Params) -> None:

@@ -198,10 +198,10 @@ def test_the_largest_jobs_that_fit_are_those_in_the_manual(n, order):
     assert FourierNonadaptive.cannot_run(n + 1, FourierNonadaptive.Params(order))
 
 
-def test_only_order_three_above_ten_tracks_is_too_slow():
-    cases = [(10, 3), (11, 3), (100, 2)]
+def test_order_two_is_too_slow_above_forty_tracks_and_order_three_above_ten():
+    cases = [(200, 1), (40, 2), (41, 2), (10, 3), (11, 3)]
     slow = [FourierNonadaptive.too_slow(n, FourierNonadaptive.Params(order)) for n, order in cases]
-    assert [reason is not None for reason in slow] == [False, True, False]
+    assert [reason is not None for reason in slow] == [False, False, True, False, True]
 
 
 @pytest.mark.parametrize(
