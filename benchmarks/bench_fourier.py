@@ -1,10 +1,10 @@
 """Each Fourier operation, and both filters."""
 
 import numpy as np
-from permbench_methods.fourier_adaptive import FourierAdaptive
-from permbench_methods.fourier_nonadaptive import FourierNonadaptive
 
 from permbench import symmetric
+from permbench_methods.fourier_adaptive import FourierAdaptive
+from permbench_methods.fourier_nonadaptive import FourierNonadaptive
 
 N = 20
 

@@ -9,15 +9,15 @@ import sys
 import timeit
 
 import numpy as np
-from permbench_methods.fourier_adaptive import FourierAdaptive
-from permbench_methods.fourier_nonadaptive import FourierNonadaptive
-from permbench_tasks.ants import Ants
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 from permbench import symmetric
 from permbench.family import Context
 from permbench.profiles import load_profile
+from permbench_methods.fourier_adaptive import FourierAdaptive
+from permbench_methods.fourier_nonadaptive import FourierNonadaptive
+from permbench_tasks.ants import Ants
 
 P_OBS = Ants.grid["p_obs"]
 

@@ -59,13 +59,11 @@ def _compare(
         right = predicted == true
         true_in_predicted_order = _arranged(true, predicted)
     else:
+        groups = _numbered(groups)
         by_predicted, by_true = _arranged(groups, predicted), _arranged(groups, true)
         right = by_predicted == by_true
         # The k-th of a group in the prediction takes the k-th place of that group in the truth.
-        true_in_predicted_order = _arranged(
-            np.argsort(by_true, axis=1, kind="stable"),
-            np.argsort(by_predicted, axis=1, kind="stable"),
-        )
+        true_in_predicted_order = _arranged(_stable_order(by_true), _stable_order(by_predicted))
     n = true.shape[1]
     order = np.array(true_in_predicted_order.T, np.min_scalar_type(n), order="C")
     return right, sum(int(np.count_nonzero(order[i] > order[i + 1 :])) for i in range(n - 1))
@@ -77,3 +75,19 @@ def _arranged(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     arranged = np.empty(count * n, values.dtype)
     arranged[places.astype(np.intp, copy=False) + n * np.arange(count)[:, None]] = values
     return arranged.reshape(count, n)
+
+
+def _numbered(groups: np.ndarray) -> np.ndarray:
+    """The same groups as whole numbers, small enough to leave bits free for a place."""
+    room = 1 << (31 - groups.shape[1].bit_length())
+    if groups.dtype.kind in "iu" and groups.min() >= 0 and groups.max() < room:
+        return groups.astype(np.int32)
+    return np.unique(groups, return_inverse=True)[1].reshape(groups.shape)
+
+
+def _stable_order(groups: np.ndarray) -> np.ndarray:
+    """A stable argsort of each row. Sorting with the place in the low bits is much faster."""
+    n = groups.shape[1]
+    keys = groups << n.bit_length() | np.arange(n, dtype=groups.dtype)
+    keys.sort(axis=1)
+    return keys & ((1 << n.bit_length()) - 1)

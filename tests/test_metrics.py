@@ -13,6 +13,8 @@ from permbench.metrics import score
 def answers(draw):
     n = draw(st.integers(2, 6))
     groups = draw(st.lists(st.integers(0, 3), min_size=n, max_size=n))
+    scale = draw(st.sampled_from([1, -1, 2**40, 0.1]))
+    groups = [scale * group for group in groups]
     return draw(st.permutations(range(n))), draw(st.permutations(range(n))), groups
 
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+from permbench.family import Context
+from permbench.profiles.settings import TrackingSettings
 from permbench_methods.belief_matrix import BeliefMatrix
 from permbench_methods.carry import Carry
 from permbench_methods.exact import Exact
 from permbench_methods.particle import Particle
 from permbench_tasks.ants import Ants
-
-from permbench.family import Context
-from permbench.profiles.settings import TrackingSettings
 
 
 def build(method, n, **params):

@@ -3,10 +3,6 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from permbench_methods.exact import Exact
-from permbench_methods.fourier_adaptive import FourierAdaptive
-from permbench_methods.fourier_nonadaptive import FourierNonadaptive
-from permbench_tasks.ants import Ants
 from scipy.optimize import linear_sum_assignment
 
 from permbench.family import Context
@@ -14,6 +10,10 @@ from permbench.profiles import load_profile
 from permbench.symmetric.band import band_of
 from permbench.symmetric.factoring import factoring_of
 from permbench.symmetric.young import reflections
+from permbench_methods.exact import Exact
+from permbench_methods.fourier_adaptive import FourierAdaptive
+from permbench_methods.fourier_nonadaptive import FourierNonadaptive
+from permbench_tasks.ants import Ants
 
 FILTERS = [FourierNonadaptive, FourierAdaptive]
 

@@ -6,9 +6,6 @@ from itertools import combinations, permutations
 import numpy as np
 import pytest
 import torch
-from permbench_methods.heads import matrix_loss
-from permbench_methods.neuralsort import log_neuralsort
-from permbench_methods.softsort import log_softsort
 from scipy.special import softmax
 from torch.nn import functional
 
@@ -16,6 +13,9 @@ from permbench.ordering import ranks_of
 from permbench.permutations import lehmer_encode
 from permbench.plan import plan_jobs
 from permbench.profiles import load_profile
+from permbench_methods.heads import matrix_loss
+from permbench_methods.neuralsort import log_neuralsort
+from permbench_methods.softsort import log_softsort
 
 SCORES = torch.tensor([[0.85, 0.59, 0.66, 0.45]])
 RANKS = torch.tensor([[3, 1, 2, 0]])

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from permbench_tasks.ant_colonies import segment, walk
-from permbench_tasks.ants import Ants
 
 from permbench.errors import PermbenchError
 from permbench.profiles.settings import TrackingSettings
 from permbench.tracking.scene import build_scene
+from permbench_tasks.ant_colonies import segment, walk
+from permbench_tasks.ants import Ants
 
 OFFLINE, FULL = TrackingSettings("offline", 1500), TrackingSettings("full", 0)
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from permbench_tasks.jigsaw import Jigsaw
-from permbench_tasks.multi_mnist import MultiMnist
 
 from permbench.datasets import images
 from permbench.ordering.evaluation import held_out
 from permbench.profiles import load_profile
+from permbench_tasks.jigsaw import Jigsaw
+from permbench_tasks.multi_mnist import MultiMnist
 
 
 def make(plugin, settings=None, **params):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from permbench_tasks.ant_colonies import walk
 
 from permbench.family import Context
 from permbench.profiles.settings import TrackingSettings
 from permbench.tracking import TrackingTask
+from permbench_tasks.ant_colonies import walk
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from permbench_methods.carry import Carry
 
 

@@ -6,17 +6,17 @@ from importlib.resources import files
 import jinja2
 import numpy as np
 import pytest
+
+from permbench.family import CheckFailed
+from permbench.plugins.sources import import_file
+from permbench.profiles.settings import TrackingSettings
+from permbench.tracking import TrackingTask, checks
 from permbench_methods.belief_matrix import BeliefMatrix
 from permbench_methods.carry import Carry
 from permbench_methods.exact import Exact
 from permbench_methods.particle import Particle
 from permbench_tasks.ant_colonies import walk
 from permbench_tasks.ants import Ants
-
-from permbench.family import CheckFailed
-from permbench.plugins.sources import import_file
-from permbench.profiles.settings import TrackingSettings
-from permbench.tracking import TrackingTask, checks
 
 
 class Flat(Carry):

@@ -1,9 +1,8 @@
 import re
 from pathlib import Path
 
-from permbench_methods.carry import Carry
-
 from permbench.profiles.settings import TrackingSettings
+from permbench_methods.carry import Carry
 
 
 def test_the_task_in_the_manual_passes_its_checks_and_runs(run):

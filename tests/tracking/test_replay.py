@@ -6,9 +6,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from permbench_methods.carry import Carry
-from permbench_methods.exact import Exact
-from permbench_tasks.ant_colonies import walk
 
 from permbench.errors import InvalidAnswer
 from permbench.profiles.settings import TrackingSettings
@@ -16,6 +13,9 @@ from permbench.tracking import replay
 from permbench.tracking.events import draw_events, likelihood
 from permbench.tracking.scene import build_scene
 from permbench.tracking.scoring import score_labels
+from permbench_methods.carry import Carry
+from permbench_methods.exact import Exact
+from permbench_tasks.ant_colonies import walk
 
 
 def test_brier_equals_asking_the_tracker_in_every_frame(make_task, run):

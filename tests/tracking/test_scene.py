@@ -3,10 +3,10 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from permbench_tasks.ant_colonies import walk
 
 from permbench.errors import PermbenchError
 from permbench.tracking.scene import build_scene, derive_radius, find_encounters
+from permbench_tasks.ant_colonies import walk
 
 
 def at_distances(distances):
