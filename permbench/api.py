@@ -9,6 +9,7 @@ import pandas as pd
 from permbench.errors import PermbenchError
 from permbench.execution import ExecutionOptions
 from permbench.profiles import load_profile
+from permbench.records import USUAL_SHARE, USUAL_TRIALS
 from permbench.report import board_of, load_board
 from permbench.tuning.settings import FILE_NAME
 from permbench.workflow import Request, run_request, say
@@ -68,8 +69,8 @@ def tune(
     tasks: Specs = (),
     *,
     profile: str | Path = "quick",
-    trials: int = 8,
-    share: float = 0.25,
+    trials: int = USUAL_TRIALS,
+    share: float = USUAL_SHARE,
     out: str | Path | None = None,
     executor: str = "ray",
     address: str | None = None,

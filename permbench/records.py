@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 FORMAT = 1
+#: The tuning budget that every method gets: trials, and the share of a job that each one runs.
+USUAL_TRIALS, USUAL_SHARE = 8, 0.25
 
 Status = Literal["ok", "failed", "skipped"]
 
@@ -42,6 +44,8 @@ class JobInfo:
     tuned: bool | None
     #: The shell command that runs this task and method again.
     command: str
+    #: The profile, trials and share of the search whose settings were used.
+    tuning: dict[str, Any] | None = None
 
     @property
     def key(self) -> str:

@@ -87,13 +87,22 @@ class Store:
 
     def reuse(self, record: Record, job: JobInfo) -> Record:
         """Bring a fresh record's description up to date with `job`, and forget later failures."""
-        current = replace(record, job=replace(record.job, tuned=job.tuned, command=job.command))
+        described = replace(record.job, tuned=job.tuned, tuning=job.tuning, command=job.command)
+        current = replace(record, job=described)
         if current != record or self.failure_path(job).exists():
             with self._locked():
                 if current != record and _read(self.record_path(job)) == record:
                     write_atomically(self.record_path(job), to_json(current))
                 self._forget_failure(job)
         return current
+
+    def confirm(self, record: Record, now: str) -> None:
+        """Date a fresh record anew. Reports take the newest record's code for the current one."""
+        with self._locked():
+            if _read(self.record_path(record.job)) == record:
+                write_atomically(
+                    self.record_path(record.job), to_json(replace(record, finished=now))
+                )
 
     def skip(self, record: Record) -> Record:
         """Save a skipped job's record, unless the folder already says the same."""

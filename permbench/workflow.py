@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from permbench.execution import ExecutionOptions, Summary, execute
+from permbench.execution.messages import now
 from permbench.plan import Plan, memory, plan_jobs
 from permbench.profiles.settings import Profile
 from permbench.report import Board, load_board, write_tables
 from permbench.store import Store, writing_to
+from permbench.tuning.settings import FILE_NAME
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ def plan_request(request: Request, folder: Path) -> Plan:
         )
         memory.remember(request, plan)
     say(plan.notes)
+    if request.profile.tuned and Path(FILE_NAME).exists():
+        say([f"Settings in ./{FILE_NAME} come before those that ship with a method."])
     return plan
 
 
@@ -43,6 +47,12 @@ def run_request(request: Request, folder: Path, options: ExecutionOptions) -> tu
     """The request's own records, and the board of the whole folder."""
     summary = execute(plan_request(request, folder).jobs, folder, options)
     board = load_board([folder])
+    # After an edit is undone, the fresh records are older than those of the abandoned code.
+    stale = {row.job.revision for row in board.rows if row.status == "stale"}
+    if current := [record for record in summary.records if stale and record.job.revision in stale]:
+        for record in current:
+            Store(folder).confirm(record, now())
+        board = load_board([folder])
     with writing_to(folder):
         write_tables(board, folder)
     say(board.problems)

@@ -18,6 +18,8 @@ def test_a_users_file_changes_only_what_it_names(workdir, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ('extends = "quick"\n[ordering]\nseeds = 5', "belongs at the top"),
+        ('extends = "other.toml"', "must extend a built-in"),
         ("seeds = 2", 'extends = "quick"'),
         ('extends = "quik"', "Did you mean quick"),
         ('extends = "quick"\nsteps = 5', r"under a line that says \[ordering\]"),

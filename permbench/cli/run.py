@@ -47,6 +47,8 @@ def command(
         raise PermbenchError(
             "Say what to run: --all, or --task and --method. See `permbench list`."
         )
+    if everything and (tasks or methods):
+        workflow.say(["--task and --method narrow --all to what they name."])
     how = execution.ExecutionOptions(
         executor=executor,
         address=address,

@@ -8,6 +8,7 @@ from typer import Option
 
 from permbench.cli import options
 from permbench.errors import PermbenchError
+from permbench.records import USUAL_SHARE, USUAL_TRIALS
 
 
 def command(
@@ -17,10 +18,10 @@ def command(
     profile: options.ProfileName = "quick",
     trials: Annotated[
         int, Option("--trials", metavar="N", help="Trials for each method and data set.")
-    ] = 8,
+    ] = USUAL_TRIALS,
     share: Annotated[
         float, Option("--share", metavar="F", help="A trial's share of the profile's steps.")
-    ] = 0.25,
+    ] = USUAL_SHARE,
     out: Annotated[
         Path | None,
         Option("--out", metavar="DIR", help="For the trials; by default runs/tuning/PROFILE."),

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from permbench.errors import InvalidAnswer
+from permbench.permutations import is_permutation
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -62,3 +65,22 @@ def ties_by_position(ranks: Tensor, groups: Tensor) -> Tensor:
     order = ranks.argsort(dim=1)
     by_place = groups.gather(1, order).argsort(dim=1, stable=True)
     return by_place.gather(1, by_position.argsort(dim=1))
+
+
+def checked_batch(batch: Batch, count: int, n: int) -> Batch:
+    if not isinstance(batch, Batch):
+        raise InvalidAnswer(f"The task must return a Batch, not {type(batch).__name__}.")
+    shapes = {"items": batch.items.shape[:2], "ranks": batch.ranks.shape}
+    if batch.groups is not None:
+        shapes["groups"] = batch.groups.shape
+    for name, shape in shapes.items():
+        if shape != (count, n):
+            raise InvalidAnswer(
+                f"The task's {name} must start with (count, n) = {(count, n)}, not {tuple(shape)}."
+            )
+    if batch.ranks.dtype != torch.int64 or not is_permutation(batch.ranks.numpy()).all():
+        raise InvalidAnswer(
+            "The task's ranks must be int64 permutations of 0 to n − 1. "
+            "Batch.sorted_by(values, items) makes them."
+        )
+    return batch

@@ -75,6 +75,11 @@ def to_bytes(state: dict[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
+def snapshot(state: dict[str, Any]) -> dict[str, Any]:
+    """A deep copy on the CPU, which unlike `copy.deepcopy` takes tensors that have a gradient."""
+    return dict(torch.load(io.BytesIO(to_bytes(state)), "cpu", weights_only=True))
+
+
 def plain_attributes(method: nn.Module, *, strict: bool) -> dict[str, Any]:
     """The state that `state_dict` misses, such as a counter or a list of averaged weights.
 

@@ -10,11 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from permbench.errors import InvalidAnswer
 from permbench.metrics import score
-from permbench.ordering.batches import Batch
+from permbench.ordering.batches import Batch, checked_batch
 from permbench.ordering.model import Model
-from permbench.permutations import is_permutation
 
 if TYPE_CHECKING:
     from permbench.ordering.task import OrderingTask
@@ -68,25 +66,6 @@ def held_out(task: OrderingTask, split: str) -> Iterator[Batch]:
     for start in range(0, size, chunk):
         count = min(chunk, size - start)
         yield checked_batch(task.sample_held_out(split, start, count, generator), count, task.n)
-
-
-def checked_batch(batch: Batch, count: int, n: int) -> Batch:
-    if not isinstance(batch, Batch):
-        raise InvalidAnswer(f"The task must return a Batch, not {type(batch).__name__}.")
-    shapes = {"items": batch.items.shape[:2], "ranks": batch.ranks.shape}
-    if batch.groups is not None:
-        shapes["groups"] = batch.groups.shape
-    for name, shape in shapes.items():
-        if shape != (count, n):
-            raise InvalidAnswer(
-                f"The task's {name} must start with (count, n) = {(count, n)}, not {tuple(shape)}."
-            )
-    if batch.ranks.dtype != torch.int64 or not is_permutation(batch.ranks.numpy()).all():
-        raise InvalidAnswer(
-            "The task's ranks must be int64 permutations of 0 to n − 1. "
-            "Batch.sorted_by(values, items) makes them."
-        )
-    return batch
 
 
 def evaluate(model: Model, task: OrderingTask, split: str, device: str) -> Answers:

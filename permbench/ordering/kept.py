@@ -1,6 +1,7 @@
 """Loading a model that `--keep-weights` kept."""
 
 import pickle
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from permbench.store import Store, read_folder
 def load_kept(folder: Path, task: str, method: str, seed: int) -> Model:
     store, task_spec, method_spec = Store(folder), specs.parse(task), specs.parse(method)
     tasks = {found.name: found.plugin for found in discovery.find("task", task_spec)}
-    methods = {found.name: found.plugin for found in discovery.find("method", method_spec)}
+    methods = {found.name: found for found in discovery.find("method", method_spec)}
     jobs = [
         job
         for job in (r.job for r in read_folder(folder).records.values() if r.status == "ok")
@@ -45,7 +46,11 @@ def load_kept(folder: Path, task: str, method: str, seed: int) -> Model:
         options = "; ".join(f"{job.task.label} in {job.profile}/{job.split}" for job in jobs)
         raise PermbenchError(f"Several jobs match: {options}. Give more parameters.")
     (job,) = jobs
-    task_class, method_class = tasks[job.task.name], methods[job.method.name]
+    task_class, method_class = tasks[job.task.name], methods[job.method.name].plugin
+    if methods[job.method.name].source.revision != job.method.fingerprint:
+        warnings.warn(
+            f"{job.method.name} has changed since these weights were trained.", stacklevel=3
+        )
     own_file = {"file": task_spec.values["file"][0]} if "file" in task_spec.values else {}
     try:
         state = torch.load(store.weights_path(job), "cpu", weights_only=True)

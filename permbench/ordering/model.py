@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from permbench.errors import InvalidAnswer
-from permbench.ordering.batches import Pool
+from permbench.ordering.batches import Pool, checked_batch
 from permbench.ordering.operations import require_finite
 
 if TYPE_CHECKING:
@@ -80,7 +80,8 @@ def build_model(
     The task's encoder is built first, so that a seed starts it alike for every method.
     """
     torch.manual_seed(seed)
-    items = task.sample("train", 1, torch.Generator().manual_seed(0)).items[0]
+    first = task.sample("train", 1, torch.Generator().manual_seed(0))
+    items = checked_batch(first, 1, task.n).items[0]
     item_shape = tuple(items.shape[1:])
     encoder = task.make_encoder(item_shape)
     width = _width(encoder, items)

@@ -21,6 +21,10 @@ def best_assignment(scores: Tensor) -> Tensor:
     """The ranks with the greatest total, given (batch, n, n) scores of item i for place j."""
     from scipy.optimize import linear_sum_assignment
 
+    if scores.ndim != 3 or scores.shape[1] != scores.shape[2]:
+        raise InvalidAnswer(
+            f"best_assignment needs shape (batch, n, n), not {tuple(scores.shape)}."
+        )
     require_finite(scores)
     matrices = scores.detach().to("cpu", torch.float64).numpy()
     ranks = np.stack([linear_sum_assignment(matrix, maximize=True)[1] for matrix in matrices])
@@ -28,16 +32,17 @@ def best_assignment(scores: Tensor) -> Tensor:
 
 
 def log_sinkhorn(logits: Tensor, iterations: int = 10) -> Tensor:
-    """The log of a nearly doubly stochastic matrix for each of (batch, n, n) logits.
+    """The log of a nearly doubly stochastic matrix for each of (..., n, n) logits.
 
     Columns and rows are normalised in turn, in log space and at least in float32. Rows come last
     and so sum to one; columns approach one as `iterations` grows.
     """
+    matrices = logits.to(torch.promote_types(logits.dtype, torch.float32))
     # With the batch last, both normalisations run along contiguous vectors.
-    log_p = logits.to(torch.promote_types(logits.dtype, torch.float32)).movedim(0, -1).contiguous()
+    log_p = matrices.reshape(-1, *logits.shape[-2:]).movedim(0, -1).contiguous()
     for _ in range(iterations):
         log_p = log_p.log_softmax(0).log_softmax(1)
-    return log_p.movedim(-1, 0)
+    return log_p.movedim(-1, 0).reshape(logits.shape)
 
 
 def require_finite(scores: Tensor) -> None:

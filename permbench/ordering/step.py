@@ -48,7 +48,9 @@ class Stepper:
         self.task, self.model, self.device = task, model, torch.device(device)
         on_gpu = self.device.type == "cuda"
         self.generator = torch.Generator(device if task.capturable else "cpu").manual_seed(seed)
-        self.optimizer = model.method.make_optimizer(list(model.parameters()), lr)
+        # Optimisers refuse an empty list, and a hand-written solver has no weights.
+        weights = list(model.parameters()) or [torch.nn.Parameter(torch.zeros(1, device=device))]
+        self.optimizer = model.method.make_optimizer(weights, lr)
         self.loss_sum = torch.zeros((), device=device)
         own_optimizer = overrides(model, "make_optimizer")
         self.capturable = (

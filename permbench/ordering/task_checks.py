@@ -5,8 +5,7 @@ from typing import Any
 import torch
 
 from permbench.family import CheckFailed
-from permbench.ordering.batches import Batch
-from permbench.ordering.evaluation import checked_batch
+from permbench.ordering.batches import Batch, checked_batch
 from permbench.ordering.family import seed_everything
 from permbench.ordering.step import draw_pool
 from permbench.permutations import is_permutation

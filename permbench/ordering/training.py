@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import time
 from dataclasses import dataclass, field
@@ -82,7 +81,9 @@ def train(task: OrderingTask, model: Model, context: Context) -> History:
             saved_at = time.monotonic()
 
     if history.best_weights is not None:
-        model.load_state_dict(history.best_weights)
+        model.load_state_dict(history.best_weights["model"])
+        attributes = history.best_weights["attributes"]
+        checkpoints.restore_attributes(model.method, attributes, stepper.device)
     if not all(weights.isfinite().all() for weights in model.parameters()):
         raise InvalidAnswer("The weights hold NaN or infinity. Lower lr, or check the gradient.")
     # Likewise keeps first-use costs out of the time for inference.
@@ -114,4 +115,7 @@ def _validate(task: OrderingTask, model: Model, history: History, device: str) -
     history.add("validation pc5", pc)
     if pc > history.best_pc:
         history.best_pc, history.best_step = pc, history.step
-        history.best_weights = copy.deepcopy(model.state_dict())
+        attributes = checkpoints.plain_attributes(model.method, strict=False)
+        history.best_weights = checkpoints.snapshot(
+            {"model": model.state_dict(), "attributes": attributes}
+        )

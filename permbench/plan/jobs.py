@@ -70,7 +70,9 @@ def make_job(
     usual = parameters.defaults(plugin, profile)
     entry = None
     if profile.tuned:
-        entry = tuned_settings.best_match(entries, plugin, task.scope, usual | method.given)
+        entry = tuned_settings.best_match(
+            entries, plugin, task.scope, usual | method.given, profile.lineage
+        )
     if entry is not None:
         try:
             usual |= parameters.converted(plugin, profile, entry.chosen)
@@ -111,13 +113,14 @@ def make_job(
             label=specs.label(plugin.name, shown),
             version=str(plugin.version),
             params=values,
-            fingerprint=method.found.source.fingerprint,
+            fingerprint=method.found.source.revision,
         ),
         n=task.task.n,
         axis=task.task.axis(),
         conditions=conditions,
         tuned=(entry is not None and shown == entry.fixed) if tunable else None,
         command=shlex.join(command),
+        tuning=entry.budget if entry else None,
     )
     with discovery.explained(f"ask the class {plugin.name} whether it can run"):
         skip = plugin.cannot_run(info.n, params)

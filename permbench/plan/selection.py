@@ -76,7 +76,7 @@ def select(task_specs: Sequence[str], method_specs: Sequence[str], profile: Prof
     tasks: dict[str, ChosenTask] = {}
     for found, grid in task_grids:
         settings = profile.settings(found.plugin.family.name)
-        if not grid and (left_out := found.plugin.left_out(settings)):
+        if "file" not in grid and (left_out := found.plugin.left_out(settings)):
             notes.append(f"Left out of {found.name} in {profile.name}: {left_out}.")
         with discovery.explained(f"expand the grid of {found.name}"):
             points = found.plugin.expand(settings, grid)
@@ -86,7 +86,9 @@ def select(task_specs: Sequence[str], method_specs: Sequence[str], profile: Prof
                 raise PermbenchError(
                     f"Two different files would both show as {chosen.info.label}. Rename one."
                 )
-    notes += filter(None, (chosen.task.describe() for chosen in tasks.values()))
+    for chosen in tasks.values():
+        with discovery.explained(f"describe {chosen.info.label}"):
+            notes += filter(None, [chosen.task.describe()])
     complete = not (task_problems or method_problems)
     return Selection(list(tasks.values()), methods, list(dict.fromkeys(notes)), complete)
 
@@ -153,5 +155,5 @@ def _task(found: Found, point: Mapping[str, Any], profile: Profile) -> ChosenTas
         if (value is not None if name in plugin.grid else value != usual[name])
     }
     label = specs.label(found.name, shown)
-    info = PluginInfo(found.name, label, str(plugin.version), values, found.source.fingerprint)
+    info = PluginInfo(found.name, label, str(plugin.version), values, found.source.revision)
     return ChosenTask(found, task, info, shown, file, data)

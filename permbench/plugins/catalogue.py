@@ -20,7 +20,10 @@ def catalogue() -> tuple[Catalogue, list[str]]:
     listed = {
         "tasks": [_entry(found) | {"grid": dict(found.plugin.grid)} for found in _in_order(tasks)],
         "methods": [_entry(found) for found in _in_order(methods)],
-        "profiles": [{k: v for k, v in profile.items() if k != "argument"} for profile in profiles],
+        "profiles": [
+            {k: v for k, v in profile.items() if k not in ("argument", "lineage")}
+            for profile in profiles
+        ],
     }
     return listed, task_problems + method_problems
 

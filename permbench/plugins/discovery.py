@@ -8,7 +8,7 @@ import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from dataclasses import MISSING, dataclass, fields
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
@@ -145,8 +145,13 @@ def _validated(found: Found) -> Found:
         raise PermbenchError(f"The name of {plugin.__name__} must be a line of text with no colon.")
     if not hasattr(plugin, "family"):
         raise PermbenchError(f"{name} must subclass a base in permbench.ordering or .tracking.")
-    if not is_dataclass(plugin.Params):
+    if "__dataclass_fields__" not in vars(plugin.Params):
         raise PermbenchError(f"{name}: put @dataclass(frozen=True) above `class Params`.")
+    if issubclass(plugin, Method) and "file" in plugin.Params.__dataclass_fields__:
+        raise PermbenchError(f'{name}: only tasks take file=. List data as files = ("name",).')
+    for attribute in ("tune_at", "variants"):
+        if not isinstance(getattr(plugin, attribute, ()), tuple | list):
+            raise PermbenchError(f"{name}: {attribute} must be a tuple, such as ({{...}},).")
     if missing := sorted(getattr(plugin, "__abstractmethods__", ())):
         raise PermbenchError(f"{name} must define {' and '.join(missing)}.")
     with explained(f"load {name}"):

@@ -71,7 +71,7 @@ def build(plugin: Any, values: Mapping[str, Any]) -> Any:
             if values[name] <= 0:
                 raise ValueError(f"{name} must be above 0, not {values[name]}")
         return plugin.Params(**own)
-    except (ValueError, AssertionError) as error:
+    except (ValueError, TypeError, AssertionError) as error:
         reason = str(error).rstrip(".") or f"its Params refuse {own}"
         raise PermbenchError(f"{plugin.name}: {reason}.") from error
 

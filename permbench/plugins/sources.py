@@ -1,23 +1,27 @@
 """Where a plugin's code lies: how to load it in another process, and whether it has changed."""
 
-import ast
 import hashlib
 import importlib
 import importlib.machinery
 import importlib.util
+import random
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from permbench.errors import PermbenchError
+from permbench.plugins.imports import closure, elsewhere, import_root
+from permbench.records import digest
 
 # Modules imported from beside users' files, by name, for the folder that was loaded last.
 _local_modules: dict[str, ModuleType] = {}
 _loaded: dict[tuple[Path, str], ModuleType] = {}
-_current_root: Path | None = None
+# The folders of the last two files, newest first: a job's task and method may lie apart.
+_roots: list[Path] = []
 _KEPT = ("permbench", "__main__")
 
 
@@ -32,6 +36,13 @@ class Source:
     #: The plugin's file, the local files that it imports and its data files, relative to `root`.
     files: tuple[str, ...]
     fingerprint: str
+    #: A hash of the user's code that it imports from other folders, which does not travel with it.
+    outside: str | None = None
+
+    @property
+    def revision(self) -> str:
+        """Changes when any of the plugin's code does."""
+        return digest([self.fingerprint, self.outside]) if self.outside else self.fingerprint
 
     @property
     def built_in(self) -> bool:
@@ -44,8 +55,8 @@ class Source:
             self._require_unchanged(import_root(module))
         else:
             self._require_unchanged(self.root)
-            key = (self.root, self.fingerprint)
-            if key not in _loaded or _current_root != self.root:
+            key = (self.root, self.revision)
+            if key not in _loaded or _roots[:1] != [self.root]:
                 _loaded[key] = import_file(self.root / self.files[0])
             module = _loaded[key]
         return getattr(module, self.attribute)
@@ -77,8 +88,9 @@ def locate(plugin: Any, module: ModuleType, attribute: str, *, installed: bool) 
     starts = [path]
     if not installed:  # these include imports that no statement shows, through importlib
         starts += [Path(local.__file__) for local in _local_modules.values() if local.__file__]
-    code = _import_closure(starts, root, inside) - {path}
-    data = {path.parent / name for name in plugin.files}
+    code = closure((start for start in starts if start.is_relative_to(root)), root, inside) - {path}
+    listed = [plugin.files] if isinstance(plugin.files, str) else plugin.files
+    data = {path.parent / name for name in listed}
     for file in data:
         if not file.is_file() or ".." in file.parts or not file.is_relative_to(root):
             raise PermbenchError(
@@ -86,14 +98,11 @@ def locate(plugin: Any, module: ModuleType, attribute: str, *, installed: bool) 
                 f"{path.parent}. Put it there, or correct the name."
             )
     files = tuple(file.relative_to(root).as_posix() for file in [path, *sorted(code | data)])
-    name = module.__name__ if installed else None
-    return Source(name, attribute, root, files, fingerprint(root, files))
-
-
-def import_root(module: ModuleType) -> Path:
-    """The folder from which an installed module's top-level package is imported."""
-    depth = module.__name__.count(".") + hasattr(module, "__path__")
-    return Path(module.__file__ or "").resolve().parents[depth]
+    if installed:
+        return Source(module.__name__, attribute, root, files, fingerprint(root, files))
+    others = sorted(map(str, elsewhere(code | {path})))
+    outside = fingerprint(root, others) if others else None
+    return Source(None, attribute, root, files, fingerprint(root, files), outside)
 
 
 class _UncachedLoader(importlib.machinery.SourceFileLoader):
@@ -123,22 +132,23 @@ class _LocalFinder(importlib.machinery.FileFinder):
 
 def import_file(path: Path) -> ModuleType:
     """Run a user's file afresh, with its folder importable as it would be for a script."""
-    global _current_root
     path = path.resolve()
     root = path.parent
     # Two users' files may each import their own `model`, and either may have been edited.
     _note_local_modules()
-    neighbours = {str(file) for file in _import_closure([path], root, root)}
+    code = closure([path], root, root)
+    neighbours = {str(file) for file in code | elsewhere(code)}
     for name, module in list(sys.modules.items()):
         imported_by_caller = getattr(module, "__dict__", {}).get("__file__") in neighbours
         if name in _local_modules or (imported_by_caller and not name.startswith(_KEPT)):
             del sys.modules[name]
     _local_modules.clear()
-    if _current_root is not None and str(_current_root) in sys.path[-1:]:
-        sys.path.pop()
-    _current_root = root
+    for folder in map(str, _roots):
+        if folder in sys.path:
+            del sys.path[-1 - sys.path[::-1].index(folder)]
+    _roots[:] = list(dict.fromkeys([root, *_roots]))[:2]
     # Last, so that a user's `random.py` or `diffsort.py` cannot break a library.
-    sys.path.append(str(root))
+    sys.path += map(str, _roots)
     sys.path_importer_cache[str(root)] = _LocalFinder(str(root))
 
     name = f"permbench_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
@@ -147,7 +157,9 @@ def import_file(path: Path) -> ModuleType:
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        loader.exec_module(module)
+        uses_torch = any(b"torch" in file.read_bytes() for file in code)
+        with _fixed_randomness(with_torch=uses_torch):
+            loader.exec_module(module)
     finally:
         _note_local_modules()
     return module
@@ -162,36 +174,19 @@ def _note_local_modules() -> None:
             _local_modules[name] = module
 
 
-def _import_closure(starts: Iterable[Path], root: Path, inside: Path) -> set[Path]:
-    """The files under `inside` that `starts` import, even within functions, and so on."""
-    found: set[Path] = set()
-    waiting = list(starts)
-    while waiting:
-        file = waiting.pop()
-        if file in found:
-            continue
-        found.add(file)
-        waiting += [
-            other
-            for other in _imported_files(file, root)
-            if other.is_relative_to(inside) and other.is_file()
-        ]
-    return found
+@contextmanager
+def _fixed_randomness(*, with_torch: bool) -> Iterator[None]:
+    """Data that a file draws as it is imported must be the same in every worker."""
+    import numpy as np
 
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        random.seed(0)
+        np.random.seed(0)
+        if with_torch:
+            import torch
 
-def _imported_files(file: Path, root: Path) -> Iterator[Path]:
-    for node in ast.walk(ast.parse(file.read_bytes(), str(file))):
-        if isinstance(node, ast.Import):
-            base, names = root, [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = file.parents[node.level - 1] if node.level else root
-            names = [f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names]
-        else:
-            continue
-        for name in names:
-            if (base == root and name.startswith("permbench.")) or name == "permbench":
-                continue  # the harness has its own protocol number
-            step = base
-            for part in name.split("."):
-                step /= part
-                yield from (step.with_name(f"{part}.py"), step / "__init__.py")
+            stack.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(0)
+        yield

@@ -10,6 +10,7 @@ from permbench.plugins.values import convert
 from permbench.profiles.settings import OrderingSettings, Profile, TrackingSettings
 
 BUILT_IN = ("smoke", "quick", "standard", "paper", "diffsort")
+_LINEAGE = "(lineage)"
 _TABLES = {"ordering": OrderingSettings, "tracking": TrackingSettings}
 
 
@@ -19,13 +20,16 @@ def load_profile(name_or_file: str | Path) -> Profile:
     if is_file and path.stem in BUILT_IN:
         raise PermbenchError(f"{path} has the name of a built-in profile. Rename the file.")
     values = _read(path) if is_file else _read(_built_in(str(name_or_file)))
+    encoder = values["ordering"]["encoder"]
+    lineage = tuple(name for name, its_encoder in values.pop(_LINEAGE) if its_encoder == encoder)
     try:
         for table, settings in _TABLES.items():
             values[table] = settings(**_checked(values[table], settings, f"[{table}] setting"))
         return Profile(
             name=path.stem,
             argument=path.name,
-            **_checked(values, Profile, "setting", without=("name", "argument")),
+            lineage=lineage,
+            **_checked(values, Profile, "setting", without=("name", "argument", "lineage")),
         )
     except (ValueError, PermbenchError) as error:
         raise PermbenchError(f"Profile {name_or_file}: {error}") from error
@@ -45,17 +49,21 @@ def _read(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise PermbenchError(f"{path} is not TOML in UTF-8: {error}. Correct it.") from error
     if path == _built_in("standard"):
-        return own
+        return own | {_LINEAGE: [(path.stem, own["ordering"]["encoder"])]}
     if "extends" not in own:
         raise PermbenchError(
             f'{path} must name the profile that it changes. Make extends = "quick" its first line.'
         )
-    base = _read(_built_in(str(own.pop("extends"))))
+    if (extends := str(own.pop("extends"))) not in BUILT_IN:
+        raise PermbenchError(
+            f"{path} must extend a built-in profile. {unknown('profile', extends, BUILT_IN)}"
+        )
+    base = _read(_built_in(extends))
     for table in _TABLES:
         if not isinstance(own.setdefault(table, {}), dict):
             raise PermbenchError(f"In {path}, {table} must be a table: write [{table}].")
         own[table] = base[table] | own[table]
-    return base | own
+    return base | own | {_LINEAGE: [(path.stem, own["ordering"]["encoder"]), *base[_LINEAGE]]}
 
 
 def _checked(
@@ -63,6 +71,8 @@ def _checked(
 ) -> dict[str, Any]:
     types = {name: hint for name, hint in get_type_hints(target).items() if name not in without}
     for name in values.keys() - types:
+        if name in ("extends", "seeds", "tuned"):
+            raise PermbenchError(f"{name} belongs at the top, above any line in [brackets].")
         for table, settings in _TABLES.items():
             if name in {field.name for field in fields(settings)}:
                 raise PermbenchError(f"{name} belongs under a line that says [{table}].")

@@ -60,6 +60,8 @@ class Profile:
     tracking: TrackingSettings
     #: What to give `--profile` to get this profile again.
     argument: str
+    #: Whose tuned settings apply, best first: its own, then those it extends with the same encoder.
+    lineage: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _require(self, "seeds", 1, MAX_SEEDS)

@@ -129,12 +129,12 @@ def _row(named: list[Named], stale: set[int], source: Source, problems: list[str
 
 
 def _with_stale_marked(dated: list[tuple[str, Row]]) -> list[Row]:
-    """A line of a table runs across tasks, and must not mix two versions of its method either."""
+    """Nor may a table mix two versions of a method across its tasks or its parameters."""
     newest: dict[tuple[str, ...], str] = {}
     rows = []
     for _, row in sorted(dated, key=lambda item: item[0], reverse=True):
         code = row.job.method.fingerprint
-        if newest.setdefault((row.job.profile, row.job.split, row.method), code) != code:
+        if newest.setdefault((row.job.profile, row.job.split, row.job.method.name), code) != code:
             row = replace(row, status="stale", reason="the method has changed since; run it again")
         rows.append(row)
     return rows

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from permbench.records import JobInfo, Record
+from permbench.records import USUAL_SHARE, USUAL_TRIALS, JobInfo, Record
 from permbench.report.measures import MEASURES
 from permbench.report.statistics import Estimate, estimate, mean
 
@@ -74,6 +74,9 @@ class Row:
     @cached_property
     def marks(self) -> list[str]:
         marks = sorted({mark for record in self.records for mark in record.marks})
+        budget = self.job.tuning or {"trials": 0, "share": 0}
+        if budget["trials"] > USUAL_TRIALS or budget["share"] > USUAL_SHARE:
+            marks.append("extra tuning")
         return ["untuned", *marks] if self.job.tuned is False else marks
 
 

@@ -112,6 +112,12 @@ def _studies(
         if not space:
             say([f"{plugin.name} has nothing to tune: it has no search_space."] * method.named)
             continue
+        for name in method.given.keys() & _space(plugin, profile).keys():
+            if method.given[name] == defaults[name]:
+                raise PermbenchError(
+                    f"{name} is at its default, so these settings would pass for those of plain "
+                    f"{plugin.name}. Leave {name} out, or take it out of the search_space."
+                )
         fixed = {name: value for name, value in method.given.items() if value != defaults[name]}
         points = [
             parameters.converted(plugin, profile, p) for p in trial_points(space, defaults, trials)

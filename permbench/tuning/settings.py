@@ -4,7 +4,7 @@ A run looks in the working folder, then beside the method's source file.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -29,9 +29,24 @@ class Tuned:
     #: How they were chosen: profile, tasks, share of the budget, metric, and every trial's score.
     search: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        # A file edited by hand should fail as it is read.
+        _ = self.fixed.items(), self.chosen.items(), self.budget
+
+    @property
+    def budget(self) -> dict[str, Any]:
+        how = self.search
+        return {
+            "profile": how["profile"],
+            "trials": len(how["trials"]),
+            "share": float(how["share"]),
+        }
+
     @property
     def key(self) -> str:
-        return json.dumps([self.method, self.fixed, self.scope], sort_keys=True)
+        return json.dumps(
+            [self.method, self.fixed, self.scope, self.search["profile"]], sort_keys=True
+        )
 
 
 def places(source: Source) -> list[Path]:
@@ -45,11 +60,8 @@ def read(path: Path) -> list[Tuned]:
         content = json.loads(path.read_bytes())
         if content["format"] > _FORMAT:
             raise PermbenchError(f"{path} has a newer format. Upgrade permbench.")
-        return [
-            Tuned(**entry | {"fixed": dict(entry["fixed"]), "chosen": dict(entry["chosen"])})
-            for entry in content["settings"]
-        ]
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        return [Tuned(**entry) for entry in content["settings"]]
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise PermbenchError(
             f"{path} is damaged ({error}). Correct it, or delete it and run `permbench tune` again."
         ) from error
@@ -62,13 +74,23 @@ def update(path: Path, entries: Iterable[Tuned]) -> None:
 
 
 def best_match(
-    entries: Iterable[Tuned], plugin: Any, scope: str, given: Mapping[str, Any]
+    entries: Iterable[Tuned],
+    plugin: Any,
+    scope: str,
+    given: Mapping[str, Any],
+    lineage: Sequence[str],
 ) -> Tuned | None:
-    """The entry tuned for the most of the `given` parameters and against none; first wins ties."""
+    """The entry tuned for the most of the `given` parameters and against none.
+
+    Among those, the nearest profile of `lineage` wins, and then the first entry.
+    """
     matches = (
         entry
         for entry in entries
         if (entry.method, entry.version, entry.scope) == (plugin.name, str(plugin.version), scope)
+        and entry.search["profile"] in lineage
         and entry.fixed.items() <= given.items()
     )
-    return max(matches, key=lambda entry: len(entry.fixed), default=None)
+    return min(
+        matches, key=lambda e: (-len(e.fixed), lineage.index(e.search["profile"])), default=None
+    )

@@ -11,6 +11,7 @@ from permbench.datasets.download import Dataset
 from permbench.datasets.images import MNIST, OFFLINE_DIGITS
 from permbench.ordering import Batch, OrderingTask, Pool, encoders, pixels
 from permbench.ordering.batches import stable_ranks
+from permbench.profiles.settings import OrderingSettings
 
 DIGITS = 4
 
@@ -34,6 +35,12 @@ class MultiMnist(OrderingTask):
     @property
     def n(self) -> int:  # type: ignore[override]
         return int(self.params.n)
+
+    @classmethod
+    def left_out(cls, settings: OrderingSettings) -> str | None:
+        if settings.data == "offline":
+            return "all but 5,000 digits, which need a download: use --profile standard"
+        return None
 
     def datasets(self) -> Sequence[Dataset]:
         return (OFFLINE_DIGITS if self.settings.data == "offline" else MNIST,)

@@ -12,6 +12,7 @@ import permbench
 from permbench.ordering.evaluation import held_out
 from permbench.ordering.pictures import draw_examples
 from permbench.plan import plan_jobs
+from permbench.plugins.sources import import_file
 from permbench.profiles import load_profile
 from permbench.store import read_folder
 
@@ -147,6 +148,7 @@ def test_bad_input_stops_before_any_work(cli, workdir, arguments, message):
         (MINE.replace('"mine"', '"lehmer"'), "Rename"),
         (MINE.replace("def predict", "def guess"), "must define predict"),
         (MINE.replace("@dataclass(frozen=True)", ""), "@dataclass"),
+        (MINE.replace("column: int = 0", "file: str = ''"), "only tasks take file="),
         (MINE.replace("int = 0", "int"), "column needs a default"),
         (MINE + "    def cannot_run(self, n, params): ...", "whether it can run: TypeError"),
     ],
@@ -203,3 +205,43 @@ def test_a_neighbour_that_the_caller_imported_before_is_read_afresh(run, workdir
     (workdir / "factor.py").write_text("FACTOR = 1")
     (workdir / "mine.py").write_text(MINE.replace("parts.weights", "factor"))
     assert run() == (0, 1)
+
+
+def test_an_edit_makes_every_variant_stale_and_undoing_it_restores_them(run, rows, workdir):
+    run("mine.py:column=2")
+    (workdir / "mine.py").write_text(MINE.replace("square", "abs"))
+    run()
+    assert {r["method"]: r["status"] for r in rows()} == {"mine": "ok", "mine:column=2": "stale"}
+    (workdir / "mine.py").write_text(MINE)
+    assert run("mine.py:column=2") == (0, 0)
+    assert {r["method"]: r["status"] for r in rows()} == {"mine": "stale", "mine:column=2": "ok"}
+
+
+def test_editing_code_in_another_folder_runs_the_job_again(run, workdir, monkeypatch):
+    (workdir / "src").mkdir()
+    monkeypatch.syspath_prepend(workdir / "src")
+    (workdir / "mine.py").write_text(MINE.replace("parts.weights", "far_away"))
+    counts = []
+    for factor in ("1", "1", "-1"):
+        (workdir / "src/far_away.py").write_text(f"FACTOR = {factor}")
+        counts.append(run()[1])
+    assert counts == [1, 0, 1]
+
+
+def test_what_a_file_draws_on_import_is_always_the_same(workdir):
+    source = "import random, numpy, torch\nW = random.random(), numpy.random.rand(), torch.rand(())"
+    (workdir / "drawn.py").write_text(source)
+    first = import_file(workdir / "drawn.py").W
+    torch.rand(1)
+    assert first == import_file(workdir / "drawn.py").W
+
+
+def test_a_method_imports_late_from_beside_it_when_the_task_lies_elsewhere(run, cli, workdir):
+    cli("new", "task", "vectors")
+    (workdir / "other").mkdir()
+    (workdir / "vectors.py").rename(workdir / "other/vectors.py")
+    (workdir / "late.py").write_text("")
+    (workdir / "mine.py").write_text(
+        MINE.replace("        return ranks_of", "        import late\n        return ranks_of")
+    )
+    assert run(task="other/vectors.py:n=3") == (0, 1)

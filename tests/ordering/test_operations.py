@@ -73,3 +73,8 @@ def test_a_reshuffled_pool_keeps_each_items_place():
     pool = Pool.reshuffling(Batch.sorted_by(values, values), 20, seeded())
     assert pool.ranks.equal(ranks_of(pool.items[pool.members]))
     assert len(pool.members.unique(dim=0)) > 3
+
+
+def test_sinkhorn_treats_every_leading_axis_as_a_batch():
+    logits = torch.randn(2, 3, 4, 4, generator=seeded())
+    torch.testing.assert_close(log_sinkhorn(logits)[1, 2], log_sinkhorn(logits[1, 2]))

@@ -1,3 +1,4 @@
+import io
 import random
 
 import numpy as np
@@ -196,3 +197,24 @@ def test_the_papers_encoder_computes_what_its_stock_form_does():
         maps = nn.functional.max_pool2d(convolution(maps).relu(), 2)
     assert maps.shape[1:] == (64, 7, 28)
     torch.testing.assert_close(ours(images), linear(maps.permute(0, 2, 3, 1).flatten(1)).relu())
+
+
+def test_a_solver_without_weights_runs_on_raw_pixels(train):
+    class ByInk(OrderingMethod):
+        def make_encoder(self, item_shape):
+            return nn.Flatten()
+
+        def loss(self, features, ranks):
+            return torch.zeros(())
+
+        def predict(self, features):
+            assert self.width == features.shape[2] == 28 * 112
+            return ranks_of(features.sum(-1))
+
+    assert train(TASK, ByInk).details["weights"] == 0
+
+
+def test_selection_also_restores_what_a_method_keeps_in_attributes(train):
+    outcome = train("multi-mnist:n=2", Hooked, steps=3, select_every=1, keep_weights=True, lr=1e-9)
+    kept = torch.load(io.BytesIO(outcome.weights))
+    assert kept["attributes"]["updates"] == outcome.details["tested_step"] < 3

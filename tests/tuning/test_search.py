@@ -101,3 +101,18 @@ def test_every_built_in_method_ships_tuned(profile):
     jobs = plan_jobs([], [], load_profile(profile), seeds=1).jobs
     built_in = (job for job in jobs if job.method_source.built_in and not job.skip)
     assert {job.info.method.label for job in built_in if job.info.tuned is False} == set()
+
+
+def test_settings_reach_only_profiles_that_extend_theirs_with_the_same_encoder(cli, workdir):
+    cli(*TUNE)
+    (workdir / "longer.toml").write_text('extends = "smoke"\n[ordering]\nsteps = 8')
+    (workdir / "larger.toml").write_text('extends = "smoke"\n[ordering]\nencoder = "paper"')
+    signs = [planned("fickle.py", name)[1] for name in ("longer.toml", "larger.toml", "quick")]
+    assert signs == [1, -1, -1]
+
+
+def test_a_larger_tuning_budget_is_marked(cli, workdir):
+    (workdir / "fickle.py").write_text(FICKLE.replace('split != "test"', "split"))
+    for budget, marked in (("8", False), ("9", True)):
+        cli(*TUNE, "--trials", budget)
+        assert ("extra tuning" in cli("run", *TUNE[1:])[1]) == marked
