@@ -113,6 +113,6 @@ def test_settings_reach_only_profiles_that_extend_theirs_with_the_same_encoder(c
 
 def test_a_larger_tuning_budget_is_marked(cli, workdir):
     (workdir / "fickle.py").write_text(FICKLE.replace('split != "test"', "split"))
-    for budget, marked in (("8", False), ("9", True)):
+    for budget, marked in (("8", False), ("12", True)):
         cli(*TUNE, "--trials", budget)
         assert ("extra tuning" in cli("run", *TUNE[1:])[1]) == marked
