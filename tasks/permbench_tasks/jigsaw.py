@@ -102,8 +102,12 @@ class Jigsaw(OrderingTask):
         dataset, size = self._dataset.name, self.params.size
         images, _ = pixels.take(dataset, split, indices)
         side = images.shape[-1]
-        excess = -side % size if self.params.fit == "pad" else -(side % size)
-        margins = (excess // 2, excess - excess // 2) * 2  # negative ones crop
+        if self.params.fit == "pad":
+            # On two sides only: padding all round would give away every place of a 3×3.
+            margins = (0, -side % size) * 2
+        else:
+            excess = -(side % size)
+            margins = (excess // 2, excess - excess // 2) * 2  # negative ones crop
         # The paper normalises image by image only for sorting.
         how = "none" if self.settings.normalise == "none" else "dataset"
         images = nn.functional.pad(pixels.normalised(images, dataset, how), margins)

@@ -48,8 +48,8 @@ def test_numbers_are_ranked_by_the_digits_that_they_show(n):
 def test_tiles_in_the_order_of_their_ranks_are_the_image(size, fit, side):
     task = make(Jigsaw, size=size, fit=fit)
     batch = task.sample("test", 5, seeded())
-    originals = np.pad(images.load("mnist-5k", "test").parts[0][:, 0], ((0, 0), (1, 1), (1, 1)))
-    start = {28: 1, 27: 2, 30: 0, 25: 3}[side]
+    originals = np.pad(images.load("mnist-5k", "test").parts[0][:, 0], ((0, 0), (0, 2), (0, 2)))
+    start = {28: 0, 27: 1, 30: 0, 25: 2}[side]
     known = {image[start : start + side, start : start + side].tobytes() for image in originals}
     for tiles, ranks in zip(batch.items, batch.ranks, strict=True):
         ordered = tiles[ranks.argsort(), 0]
