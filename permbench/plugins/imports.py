@@ -47,6 +47,11 @@ def elsewhere(files: set[Path]) -> set[Path]:
     return found - files
 
 
+def packages(files: Iterable[Path]) -> set[str]:
+    """The top-level names that `files` import."""
+    return {name.partition(".")[0] for f in files for level, name in _statements(f) if not level}
+
+
 def _statements(file: Path) -> Iterator[tuple[int, str]]:
     """Each imported name, with the number of dots before it."""
     for node in ast.walk(ast.parse(file.read_bytes(), str(file))):

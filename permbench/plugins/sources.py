@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from permbench.errors import PermbenchError
-from permbench.plugins.imports import closure, elsewhere, import_root
+from permbench.plugins.imports import closure, elsewhere, import_root, packages
 from permbench.records import digest
 
 # Modules imported from beside users' files, by name, for the folder that was loaded last.
@@ -157,8 +157,7 @@ def import_file(path: Path) -> ModuleType:
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        uses_torch = any(b"torch" in file.read_bytes() for file in code)
-        with _fixed_randomness(with_torch=uses_torch):
+        with _fixed_randomness(with_torch="torch" in packages(code)):
             loader.exec_module(module)
     finally:
         _note_local_modules()
