@@ -109,8 +109,7 @@ def _until_joined(coordinator: Child, address: str) -> Iterator[None]:
 def _environment() -> dict[str, str]:
     """Makes processes that work in another folder find the driver's packages and data."""
     # Loading a user's file appends its folder to the path, where other plugins must not find it.
-    last = sys.path_importer_cache.get(sys.path[-1])
-    path = sys.path[:-1] if type(last).__module__ == sources.__name__ else sys.path
+    path = sources.path_without_plugins()
     return {
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in path),
         "PERMBENCH_DATA": str(data_folder().absolute()),

@@ -143,9 +143,7 @@ def import_file(path: Path) -> ModuleType:
         if name in _local_modules or (imported_by_caller and not name.startswith(_KEPT)):
             del sys.modules[name]
     _local_modules.clear()
-    for folder in map(str, _roots):
-        if folder in sys.path:
-            del sys.path[-1 - sys.path[::-1].index(folder)]
+    sys.path[:] = path_without_plugins()
     _roots[:] = list(dict.fromkeys([root, *_roots]))[:2]
     # Last, so that a user's `random.py` or `diffsort.py` cannot break a library.
     sys.path += map(str, _roots)
@@ -162,6 +160,15 @@ def import_file(path: Path) -> ModuleType:
     finally:
         _note_local_modules()
     return module
+
+
+def path_without_plugins() -> list[str]:
+    """`sys.path`, less the folders that `import_file` appended."""
+    backwards = sys.path[::-1]
+    for folder in map(str, _roots):
+        if folder in backwards:
+            backwards.remove(folder)
+    return backwards[::-1]
 
 
 def _note_local_modules() -> None:

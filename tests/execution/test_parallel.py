@@ -142,8 +142,9 @@ def test_an_address_where_nothing_listens_is_refused_at_once(job, out):
 
 
 def test_a_listener_that_is_not_ray_is_given_up_on(job, out, monkeypatch):
-    monkeypatch.setattr(parallel, "_JOIN_PATIENCE_S", 1)
+    monkeypatch.setattr(parallel, "_JOIN_PATIENCE_S", 3)
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")  # or Ray refuses for want of a token first
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(PermbenchError, match="has answered as a Ray cluster"):
@@ -162,3 +163,9 @@ def test_jobs_that_share_a_real_gpu_say_so(plugin, tmp_path, out):
     records = execute(jobs, out, ExecutionOptions(workers=count, gpus_per_job=0.5)).records
     assert len({record.details["card"] for record in records}) == count // 2
     assert all(record.provenance["shared"] for record in records)
+
+
+def test_no_plugins_folder_reaches_the_workers_import_path(plugin, tmp_path):
+    plugin(tmp_path / "one")
+    plugin(tmp_path / "two")
+    assert str(tmp_path) not in parallel._environment()["PYTHONPATH"]
