@@ -3,7 +3,6 @@
 import os
 import shutil
 import socket
-import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
