@@ -43,6 +43,7 @@ def command(
     from permbench.records.specs import label
     from permbench.report.suites import suite_called
     from permbench.text import say
+    from permbench.tuning.choice import CHALLENGERS
     from permbench.tuning.search import plan_search
 
     tasks = [*(suite_called(name).task for name in suites or ()), *(tasks or ())]
@@ -58,11 +59,12 @@ def command(
     search = plan_search(tasks, methods or (), load_profile(profile), trials, share, out)
     if dry_run:
         print(execution.dry_run(search.jobs, search.folder, how))
+        print(f"Not counted: up to {CHALLENGERS + 1} full-length runs to confirm each choice.")
         return
     result = search.run(how)
     if rows := [row | {"chosen": label("", row["chosen"])[1:]} for row in result.rows()]:
         print(
-            tabulate(rows, "keys", floatfmt=".3f", missingval="failed", disable_numparse=[0, 1]),
+            tabulate(rows, "keys", floatfmt=".3f", missingval="–", disable_numparse=[0, 1]),
             flush=True,
         )
         say([f"The settings are in {FILE_NAME}, and `permbench run` in this folder uses them."])

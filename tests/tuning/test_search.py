@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import pytest
 
@@ -7,6 +8,7 @@ from permbench.ordering import LogUniform
 from permbench.plan import plan_jobs
 from permbench.profiles import load_profile
 from permbench.records.store import read_folder
+from permbench.tuning.choice import finalists, winner
 from permbench.tuning.space import trial_points
 
 FICKLE = """
@@ -35,6 +37,11 @@ class Fickle(OrderingMethod):
     def predict(self, features):
         return ranks_of(self.params.sign * features[..., 0])
 """
+SIZES = """name, grid, tune_at = "numbers", {"n": (4, 5, 6)}, ({"n": 4},)
+    @dataclass(frozen=True)
+    class Params:
+        n: int = 4
+    n = property(lambda self: self.params.n)"""
 TUNE = (
     "tune",
     "--task",
@@ -63,8 +70,9 @@ def test_tuning_finds_the_best_on_validation_data_and_run_uses_it(cli, workdir):
     assert planned("fickle.py") == ("fickle", -1, False)
     assert cli(*TUNE)[0] == 0
     trials = read_folder(workdir / "runs/tuning/smoke").records.values()
-    assert len(trials) == 8 and {record.status for record in trials} == {"ok", "failed"}
-    assert {(r.job.split, r.job.conditions["steps"]) for r in trials} == {("validation", 1)}
+    assert {record.status for record in trials} == {"ok", "failed"}
+    budgets = Counter((r.job.split, r.job.conditions["steps"], r.job.seed) for r in trials)
+    assert budgets == {("validation", 1, 0): 8, ("validation", 4, 1): 3}
 
     assert planned("fickle.py") == ("fickle", 1, True)
     assert planned("fickle.py:sign=-1") == ("fickle:sign=-1", -1, False)
@@ -72,8 +80,58 @@ def test_tuning_finds_the_best_on_validation_data_and_run_uses_it(cli, workdir):
     assert planned("fickle.py", "paper") == ("fickle", -1, None)
 
     before = (workdir / "permbench-tuned.json").read_text()
-    assert f"reused {sum(record.status == 'ok' for record in trials)}" in cli(*TUNE)[2]
+    again = cli(*TUNE)[2]
+    assert f"reused {sum(record.status == 'ok' for record in trials) - 3}" in again
+    assert "reused 3" in again
     assert (workdir / "permbench-tuned.json").read_text() == before
+
+
+@pytest.mark.parametrize(("spoilt_at", "sign"), [("n == 6", -1), ("long", -1), ("n == 5", 1)])
+def test_a_setting_that_wins_only_short_or_small_trials_is_dropped(workdir, spoilt_at, sign):
+    source = FICKLE.replace('name, n = "numbers", 4', SIZES).replace("count, 4,", "count, self.n,")
+    source = source.replace(
+        "        return 0 * features.sum() / self.params.sign",
+        "        self.steps = getattr(self, 'steps', 0) + 1\n        return 0 * features.sum()",
+    ).replace(
+        "        return ranks_of(self",
+        "        n, long = self.n, getattr(self, 'steps', 0) > 1\n"
+        f"        features = -features if {spoilt_at} else features\n"
+        "        return ranks_of(self",
+    )
+    (workdir / "fickle.py").write_text(source)
+    (row,) = permbench.tune("fickle.py", "fickle.py", profile="smoke", executor="serial").iloc
+    assert row["chosen"]["sign"] == sign and row["confirmed"] == 1
+    assert (row["confirmed_untuned"] == 1) == (sign == -1)
+
+
+@pytest.mark.parametrize(
+    ("scores", "sign", "expected"),
+    [
+        ([0.5, 0.6, 0.4, 0.8, 0.7], 1, [0, 3, 4]),
+        ([0.5, 0.6, 0.4, 0.8, 0.7], -1, [0, 2]),
+        ([0.5, 0.5, None, 0.4], 1, []),
+        ([None, 0.1, None], 1, [0, 1]),
+        ([None, None], 1, []),
+    ],
+)
+def test_only_the_two_best_that_beat_the_defaults_are_confirmed(scores, sign, expected):
+    assert finalists(scores, sign) == expected
+
+
+@pytest.mark.parametrize(
+    ("scores", "confirmed", "expected"),
+    [
+        ([0.5, 0.7, 0.6], {0: 0.8, 1: 0.2, 2: 0.9}, 2),
+        ([0.5, 0.7, 0.6], {0: 0.8, 1: 0.8, 2: None}, 0),
+        ([0.5, 0.7], {0: None, 1: 0.1}, 1),
+        ([0.5, 0.7], {0: None, 1: None}, 0),
+        ([None, 0.6, 0.7], {0: None, 2: None, 1: None}, 2),
+        ([0.5, 0.4], {}, 0),
+        ([None, None], {}, None),
+    ],
+)
+def test_the_defaults_stay_unless_they_are_beaten_at_full_length(scores, confirmed, expected):
+    assert winner(scores, confirmed, 1) == expected
 
 
 def test_a_typed_parameter_is_held_fixed(workdir):
