@@ -2,12 +2,14 @@
 
 records/KEY.json          the job's last good (or skipped) record
 records/KEY.failed.json   its last failure, if that came later
+records/NAME.jsonl.xz     many records, one a line. Reports read them; runs never write them
 predictions/KEY.npz       weights/KEY.pt       logs/KEY.log       checkpoints/
 superseded/               what a newer record displaced, laid out in the same way
 current.json              the fingerprint with which each method was last asked for
 """
 
 import json
+import lzma
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -39,7 +41,21 @@ def read_folder(folder: Path) -> Contents:
             contents.problems.append(f"{path} {error}")
         except OSError as error:
             contents.problems.append(f"{path} cannot be read: {error.strerror}")
+    for pack in sorted((folder / "records").glob("*.jsonl.xz")):
+        try:
+            with lzma.open(pack) as lines:
+                packed = list(map(from_json, lines))
+        except UnreadableRecord as error:
+            contents.problems.append(f"A line of {pack} {error}")
+        except (OSError, EOFError, lzma.LZMAError) as error:
+            contents.problems.append(f"{pack} cannot be read: {error}")
+        else:
+            contents.records.update({pack / file_name(record): record for record in packed})
     return contents
+
+
+def file_name(record: Record) -> str:
+    return record.job.key + (".failed.json" if record.status == "failed" else ".json")
 
 
 @contextmanager

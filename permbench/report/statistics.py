@@ -62,6 +62,13 @@ def estimate(values: Collection[float], test_error: float = 0.0) -> Estimate:
     return Estimate(centre, math.hypot(over_seeds, _CRITICAL_Z * test_error))
 
 
+def contrast(terms: Sequence[tuple[float, Sample]]) -> Sample:
+    """A weighted sum, seed by seed. Test errors count as independent, as in `Sample.less`."""
+    seeds = set.intersection(*(set(sample.by_seed) for _, sample in terms))
+    sums = {seed: math.fsum(w * one.by_seed[seed] for w, one in terms) for seed in sorted(seeds)}
+    return Sample(sums, math.hypot(*(weight * one.test_error for weight, one in terms)))
+
+
 def difference(first: Sample, second: Sample) -> Estimate | None:
     gaps = first.less(second)
     return gaps.estimate if gaps.by_seed else None

@@ -17,7 +17,7 @@ from permbench.families import BUILT_IN as FAMILIES
 from permbench.profiles import BUILT_IN, load_profile
 from permbench.records import Record
 from permbench.records.measures import RUNTIME
-from permbench.records.store import read_folder
+from permbench.records.store import file_name, read_folder
 from permbench.report.aggregation import aggregate
 from permbench.report.loading import read_published, run_folders
 from permbench.report.published import BOARD_PROFILE, matching_profile
@@ -72,11 +72,11 @@ def validate(folder: Path) -> Verdict:
     return Verdict(faults, list(_remarks(rows, published)), summary)
 
 
-def record_faults(record: Record, file_name: str) -> Iterator[str]:
+def record_faults(record: Record, name: str) -> Iterator[str]:
     """What is wrong with one record, taken alone."""
     job = record.job
-    if file_name != (name := job.key + (".failed.json" if record.status == "failed" else ".json")):
-        yield f"was renamed or edited; this job's file is {name}"
+    if name != file_name(record):
+        yield f"was renamed or edited; this job's file is {file_name(record)}"
     try:
         datetime.fromisoformat(record.finished)
     except ValueError:

@@ -1,5 +1,6 @@
 import errno
 import json
+import lzma
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -191,3 +192,22 @@ def test_twenty_writers_of_one_job_lose_no_revision_and_mix_no_files(store):
     assert store.predictions_path(JOB).read_text() == current.job.revision
     kept = [current, *map(from_json, superseded(store))]
     assert sorted(record.job.conditions["steps"] for record in kept) == list(range(20))
+
+
+def test_packed_records_read_as_loose_ones_do(store):
+    records = [good(replace(JOB, seed=seed)) for seed in range(3)]
+    for record in records:
+        store.save(record)
+    loose, pack = read_folder(store.folder).records, store.folder / "records" / "all.jsonl.xz"
+    pack.write_bytes(lzma.compress(b"".join(path.read_bytes() for path in loose)))
+    for path in loose:
+        path.unlink()
+    packed = read_folder(store.folder).records
+    assert {path.name: one for path, one in packed.items()} == {
+        path.name: one for path, one in loose.items()
+    }
+
+    for damaged in (pack.read_bytes()[:-20], b"no archive", lzma.compress(b"{}\n")):
+        pack.write_bytes(damaged)
+        (problem,) = read_folder(store.folder).problems
+        assert pack.name in problem

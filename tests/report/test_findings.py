@@ -60,6 +60,32 @@ def test_a_method_must_beat_every_rival(across):
     assert judge("beats", records, rivals=["b", "c"]) == "does not hold"
 
 
+def test_an_order_is_judged_pair_by_pair(across):
+    records = across("a", HIGH) + across("b", LOW) + across("c", [0.1, 0.11, 0.12])
+    verdicts = [judge("ordered", records, rivals=list(order)) for order in ("bc", "cb")]
+    assert verdicts == ["holds", "does not hold"]
+
+
+@pytest.mark.parametrize(
+    ("head_gain", "loss_gain", "expected"),
+    [
+        (0.3, 0.1, "holds"),
+        (-0.3, 0.1, "holds"),
+        (0.1, -0.3, "does not hold"),
+        (0.2, 0.2, "inconclusive"),
+    ],
+)
+def test_two_factors_are_weighed_by_their_ranges(across, head_gain, loss_gain, expected):
+    records = [
+        one
+        for method, by_loss in (("a", 0), ("b", loss_gain))
+        for suffix, by_head in (("", 0), (":head=item", head_gain))
+        for one in across(method + suffix, [score + by_loss + by_head for score in LOW])
+    ]
+    assert judge("outweighs", records, variants=["head=item"]) == expected
+    assert judge("outweighs", records[:-3], variants=["head=item"]) == "not tested"
+
+
 def test_speed_is_judged_only_on_like_hardware(across):
     slow = across("b", HIGH, runtime=9)
     assert judge("beats", across("a", HIGH) + slow, measure="runtime_s") == "holds"

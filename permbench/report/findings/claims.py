@@ -37,6 +37,8 @@ class Claim:
     #: Others of its kind. On each task, the one with the best mean stands for `method`.
     or_best_of: Sequence[str] = ()
     rivals: Sequence[str] = ()
+    #: Parameters, such as "head=item", with which `method` and `rivals` all ran besides.
+    variants: Sequence[str] = ()
     #: Tasks as `report --task` takes them, and the axis that they must have.
     tasks: Sequence[str] = ()
     axis: str | None = None
@@ -47,6 +49,10 @@ class Claim:
 
     @property
     def expected_cases(self) -> int:
+        return self.task_count * (len(self.rivals) if self.rule == "ordered" else 1)
+
+    @property
+    def task_count(self) -> int:
         """One for each combination of the values that `tasks` lists."""
         return sum(prod(part.count(",") + 1 for part in task.split(":")) for task in self.tasks)
 

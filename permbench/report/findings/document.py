@@ -143,7 +143,8 @@ def _judged(
         tolerance=f"{claim.tolerance:g}"
     )
     rivals = f" Rivals: {', '.join(claim.rivals)}." if claim.rivals else ""
-    paragraphs = [*notes, f"Method: {claim.method}.{rivals} Rule: {wording}"]
+    variants = f" Variants: {', '.join(claim.variants)}." if claim.variants else ""
+    paragraphs = [*notes, f"Method: {claim.method}.{rivals}{variants} Rule: {wording}"]
     return Finding(claim.text, claim.where, rulings, paragraphs, evidence)
 
 

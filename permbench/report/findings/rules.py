@@ -1,16 +1,19 @@
 """The rules that turn measured rows into a verdict. Each docstring is shown to the reader."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 from permbench.records import Measure
 from permbench.report.findings.claims import MEASURES, Claim, Literature
 from permbench.report.grids import Grid
 from permbench.report.rows import Row
-from permbench.report.statistics import ROUNDING, Estimate, difference
+from permbench.report.statistics import ROUNDING, Estimate, Sample, contrast, difference
 
 Outcome = Literal["for", "against", "undecided"]
+
+_BY_SIGN: dict[int, Outcome] = {1: "for", -1: "against", 0: "undecided"}
 
 VERDICT_RULE = (
     "A claim is split into cases, usually one for each task, and its rule counts each case for it, "
@@ -49,13 +52,51 @@ def beats(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
     for row, rivals in _contests(claim, grid):
         gaps = {rival: _gap(row, rival, one) for rival in rivals}
         signs = [one.sign * _direction(gap) for gap in gaps.values()]
-        outcome: Outcome = "against" if min(signs) < 0 else "for" if min(signs) > 0 else "undecided"
         best = max(rivals, key=lambda rival: one.sign * rival.estimates[one.key].mean)
         cells = {"Task": row.task, **_reported(claim, row, cited), **_measured(row, best, one)}
         if claim.or_best_of:
             ours = f"{cells.pop(f'Measured: {row.method}')} ({row.method})"
             cells = {"Task": row.task, "Measured: best of the kind": ours} | cells
-        yield Case(outcome, _seeds(row, *rivals), cells)
+        yield Case(_BY_SIGN[min(signs)], _seeds(row, *rivals), cells)
+
+
+def ordered(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
+    """The method and the rivals are listed best first, and each is set against the next. For, if it
+    is ahead by more than the interval of the difference. Against, if it is that far behind."""
+    one = MEASURES[claim.measure]
+    for row, rivals in _contests(claim, grid):
+        for pair in pairwise([row, *rivals]):
+            gap = _gap(*pair, one)
+            first, second = (f"{spell(r.estimates[one.key], one)} ({r.method})" for r in pair)
+            cells = {"Task": row.task, "Measured: first": first, "Measured: next": second}
+            cells["Difference"] = spell(gap, one, signed=True)
+            yield Case(_BY_SIGN[one.sign * _direction(gap)], _seeds(*pair), cells)
+
+
+def outweighs(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
+    """Every method ran plain and in every variant. One range is from the worst variant to the best,
+    each averaged over the methods; the other is from the worst method to the best, each averaged
+    over the variants. For, if the first is wider by more than the interval of the difference.
+    Against, if the second is. The best and the worst are picked from these same means."""
+    one, suffixes = MEASURES[claim.measure], ["", *(f":{variant}" for variant in claim.variants)]
+    methods = [claim.method, *claim.rivals]
+    labels = [method + suffix for method in methods for suffix in suffixes]
+    for first, others in _contests(replace(claim, rivals=labels[1:]), grid):
+        samples = {row.method: row.sample(one.key) for row in (first, *others)}
+        by_variant = {s[1:] or "plain": [m + s for m in methods] for s in suffixes}
+        by_method = {m: [m + s for s in suffixes] for m in methods}
+        cells, weights = {"Task": first.task}, dict.fromkeys(labels, 0.0)
+        for side, name, groups in ((1, "variants", by_variant), (-1, "methods", by_method)):
+            means = {key: sum(samples[k].estimate.mean for k in groups[key]) for key in groups}
+            low, high = min(means, key=means.__getitem__), max(means, key=means.__getitem__)
+            terms = [(w / len(groups[g]), k) for w, g in ((1, high), (-1, low)) for k in groups[g]]
+            spread = spell(_summed(terms, samples), one)
+            cells[f"Range over {name}"] = f"{spread} ({low} to {high})"
+            for weight, label in terms:
+                weights[label] += side * weight
+        gap = _summed([(weight, label) for label, weight in weights.items()], samples)
+        cells["Difference"] = spell(gap, one, signed=True)
+        yield Case(_BY_SIGN[_direction(gap)], _seeds(first, *others), cells)
 
 
 def similar(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
@@ -127,7 +168,8 @@ def outlasts(claim: Claim, grid: Grid, cited: Literature) -> Iterator[Case]:
 
 
 RULES: dict[str, Callable[[Claim, Grid, Literature], Iterator[Case]]] = {
-    rule.__name__: rule for rule in (beats, similar, reaches, rises, falls, outlasts)
+    rule.__name__: rule
+    for rule in (beats, ordered, outweighs, similar, reaches, rises, falls, outlasts)
 }
 
 
@@ -170,6 +212,11 @@ def _gap(first: Row, second: Row, one: Measure) -> Estimate | None:
     return difference(first.sample(one.key), second.sample(one.key))
 
 
+def _summed(terms: list[tuple[float, str]], samples: dict[str, Sample]) -> Estimate | None:
+    total = contrast([(weight, samples[label]) for weight, label in terms])
+    return total.estimate if total.by_seed else None
+
+
 def _direction(gap: Estimate | None) -> int:
     return gap.direction if gap else 0
 
@@ -191,13 +238,12 @@ def _trend(claim: Claim, grid: Grid, sign: int) -> Iterator[Case]:
     if len(rows) > 1:
         first, last = rows[0], rows[-1]
         gap = _gap(last, first, one)
-        outcomes: dict[int, Outcome] = {1: "for", -1: "against", 0: "undecided"}
         cells = {"Tasks": grid.title} | {
             f"Measured: {grid.heading(row.task)}": spell(row.estimates[one.key], one)
             for row in (first, last)
         }
         cells["Difference"] = spell(gap, one, signed=True)
-        yield Case(outcomes[sign * _direction(gap)], _seeds(first, last), cells)
+        yield Case(_BY_SIGN[sign * _direction(gap)], _seeds(first, last), cells)
 
 
 def _measured(row: Row, rival: Row, one: Measure) -> dict[str, str]:
