@@ -27,6 +27,8 @@ pytestmark = pytest.mark.slow
 STORED = Path(__file__).with_name("fixtures") / "golden.json"
 SORTING, JIGSAW = "multi-mnist:n=4", "jigsaw:size=2:noise=0.1"
 ANTS = "ants:n=5:p_obs=0.05:reliability=0.9"
+#: After the usual ten rounds, one more changes nothing that so short a run could see.
+UNCONVERGED = "gumbel:iterations=1"
 #: `consensus` needs a download, and is held to Borda's count in its own test.
 OWN_TASKS = {
     "seam-matcher": JIGSAW,
@@ -48,6 +50,7 @@ def cells():
     for task in ("jigsaw:size=3", "jigsaw:size=3:fit=pad", "multi-mnist:n=3:noise=0.1", "tsp:n=6"):
         yield task, "sinkhorn"
     yield from ((SORTING, f"lehmer:head={head}") for head in ("item", "attention"))
+    yield from ((SORTING, method) for method in (UNCONVERGED, "sinkhorn:iterations=1"))
     yield f"{ANTS}:tags=2", "belief-matrix"
 
 
@@ -118,6 +121,12 @@ def test_a_short_run_gives_the_values_stored_for_its_versions(task, method):
             "permbench_methods.sinkhorn.log_sinkhorn",
             lambda f, x, k: f(x / 2, k),
         ),
+        (
+            SORTING,
+            UNCONVERGED,
+            "permbench_methods.gumbel.log_sinkhorn",
+            lambda f, x, k: f(x, k + 1),
+        ),
         (SORTING, "pairwise", "permbench_methods.heads.ranks_of", lambda f, x: f(-x)),
         (
             ANTS,
@@ -126,7 +135,7 @@ def test_a_short_run_gives_the_values_stored_for_its_versions(task, method):
             lambda f, clique, a, b, p_swap: f(clique, a, b, 0.95 * p_swap),
         ),
     ],
-    ids=["loss", "schedule", "sinkhorn", "decoding", "fourier"],
+    ids=["loss", "schedule", "sinkhorn", "rounds", "decoding", "fourier"],
 )
 def test_a_small_change_is_caught(monkeypatch, task, method, target, change):
     original = resolve_name(target)
