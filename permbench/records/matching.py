@@ -1,7 +1,5 @@
 """Whether a task or method is among what a user types, such as `multi-mnist:n=5,9`."""
 
-from typing import Any
-
 from permbench.records import specs
 from permbench.records.job import PluginInfo
 from permbench.records.values import spell
@@ -12,8 +10,7 @@ def matches(plugin: PluginInfo, pattern: str) -> bool:
         return True
     name, wanted = parse_pattern(pattern)
     return name.lower() == plugin.name.lower() and all(
-        key in plugin.params and any(_equal(plugin.params[key], text) for text in texts)
-        for key, texts in wanted.items()
+        any(has_value(plugin, key, text) for text in texts) for key, texts in wanted.items()
     )
 
 
@@ -25,7 +22,9 @@ def parse_pattern(pattern: str) -> tuple[str, dict[str, tuple[str, ...]]]:
     return spec.target, spec.values
 
 
-def _equal(value: Any, text: str) -> bool:
+def has_value(plugin: PluginInfo, key: str, text: str) -> bool:
+    """A parameter that was not recorded counts as none."""
+    value = plugin.params.get(key)
     if spell(value).lower() == text.strip().lower():
         return True
     try:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from permbench.errors import PermbenchError, unknown
 from permbench.records import PluginInfo
-from permbench.records.matching import matches, parse_pattern
+from permbench.records.matching import has_value, matches, parse_pattern
 from permbench.report.rows import Row, natural
 
 
@@ -15,8 +15,7 @@ def select(rows: Sequence[Row], role: Literal["task", "method"], typed: Sequence
         return list(rows)
     plugins = [getattr(row.job, role) for row in rows]
     for pattern in typed:
-        if not any(matches(plugin, pattern) for plugin in plugins):
-            raise _nothing_matches(role, pattern, plugins)
+        _require_match(role, pattern, plugins)
     return [
         row
         for row, plugin in zip(rows, plugins, strict=True)
@@ -24,15 +23,27 @@ def select(rows: Sequence[Row], role: Literal["task", "method"], typed: Sequence
     ]
 
 
-def _nothing_matches(role: str, pattern: str, plugins: list[PluginInfo]) -> PermbenchError:
+def _require_match(role: str, pattern: str, plugins: list[PluginInfo]) -> None:
+    if any(plugin.label == pattern for plugin in plugins):
+        return
     name, wanted = parse_pattern(pattern)
     named = [plugin for plugin in plugins if plugin.name.lower() == name.lower()]
     if not named:
-        return unknown(role, name, {plugin.name for plugin in plugins})
+        raise unknown(role, name, {plugin.name for plugin in plugins})
     parameters = {key for plugin in named for key in plugin.params}
-    for key in wanted:
+    for key, texts in wanted.items():
         if key not in parameters:
-            return unknown(f"{name} parameter", key, parameters)
-    labels = sorted({plugin.label for plugin in named}, key=natural)
-    more = ", …" if len(labels) > 8 else "."
-    return PermbenchError(f"No result matches {pattern!r}. There are {', '.join(labels[:8])}{more}")
+            raise unknown(f"{name} parameter", key, parameters)
+        # The value may be the default of a later parameter, whose rows would be left out unseen.
+        for text in texts if any(key not in plugin.params for plugin in named) else ():
+            if not any(has_value(plugin, key, text) for plugin in named):
+                raise PermbenchError(
+                    f"No result records {key}={text}. Those that leave {key} at its default may "
+                    f"not record it at all: choose them with {key}=none."
+                )
+    if not any(matches(plugin, pattern) for plugin in named):
+        labels = sorted({plugin.label for plugin in named}, key=natural)
+        more = ", …" if len(labels) > 8 else "."
+        raise PermbenchError(
+            f"No result matches {pattern!r}. There are {', '.join(labels[:8])}{more}"
+        )

@@ -2,7 +2,8 @@ import pytest
 
 from permbench.errors import PermbenchError
 from permbench.records.specs import without
-from permbench.report import load_board, render
+from permbench.report import board_of, load_board, render
+from permbench.report.selection import select
 
 TASKS = ["ants:p_obs=0.05", "multi-mnist:n=5", "multi-mnist:n=9", "multi-mnist:n=15"]
 
@@ -55,3 +56,11 @@ def test_metrics_can_be_chosen_and_misspelt_ones_are_refused(folder):
 
 def test_a_files_name_is_not_taken_for_parameters():
     assert without("ants:p_obs=0.1:file=a:p_obs=b.txt", "p_obs") == "ants:file=a:p_obs=b.txt"
+
+
+def test_rows_that_do_not_record_a_default_are_never_dropped_unseen(seeds):
+    labels = ("a", "a:head=item", "a:head=attention")
+    rows = board_of([one for label in labels for one in seeds(label, [0.5])]).rows
+    assert [row.method for row in select(rows, "method", ["a:head=none,item"])] == [*labels[:2]]
+    with pytest.raises(PermbenchError, match="choose them with head=none"):
+        select(rows, "method", ["a:head=flat,item"])
