@@ -73,8 +73,10 @@ def svg(plot: Plot, looks: dict[str, Look]) -> str:
     with rc_context(
         STYLE | {"svg.hashsalt": repr(plot), "xtick.bottom": False, "ytick.left": False}
     ):
-        figure = Figure(figsize=(4.2, 3.1))
-        draw(figure.add_axes((0.18, 0.16, 0.79, 0.81)), plot, looks)
+        figure = Figure(figsize=(4.2, 3.1), frameon=False)
+        axes = figure.add_axes((0.18, 0.16, 0.79, 0.81))
+        axes.patch.set_visible(False)
+        draw(axes, plot, looks)
         figure.savefig(text, format="svg", transparent=True)
     drawing = text.getvalue()
     drawing = drawing[drawing.index("<svg") :].replace(_INK, "currentColor")
@@ -82,12 +84,14 @@ def svg(plot: Plot, looks: dict[str, Look]) -> str:
     # Only markers and clipping paths are referred to. Other ids would repeat from plot to plot.
     unwanted = r'<metadata>.*?</metadata>|<style.*?</style>| id="[\w.]+_\d+"|font-family: [^;"]*;?'
     drawing = re.sub(r"\s+", " ", re.sub(unwanted, "", drawing, flags=re.DOTALL))
-    return re.sub(r"<[^>]*>", _shortened, drawing)
+    return re.sub(r"<[^>]*>", _shortened, drawing.replace("> <", "><"))
 
 
 def _shortened(tag: re.Match[str]) -> str:
     """A page holds hundreds of plots, and a hundredth of a point is already finer than a pixel."""
-    return re.sub(r'(?<=\.\d\d)\d+| transform="rotate\(-0 [^"]*"', "", tag[0])
+    unseen = r'(?<=\.\d\d)\d+| transform="rotate\(-0 [^"]*"|; stroke-line(cap: square|join: miter)'
+    inherited = r'font-size: 9.5px; |; fill: currentColor| xmlns(:xlink)?="[^"]*"'  # from the page
+    return re.sub(r"(?<=[:;]) ", "", re.sub(f"{unseen}|{inherited}", "", tag[0]))
 
 
 def draw(

@@ -27,6 +27,10 @@ def board(request):
     return [job.info for job in jobs], read_folder(RESULTS / request.param).records
 
 
+def folder_of(path):
+    return RESULTS / path.relative_to(RESULTS).parts[0]
+
+
 def test_committed_tables_and_findings_are_what_the_records_give():
     differing = [
         path.name
@@ -46,6 +50,11 @@ def test_no_cell_is_missing_without_a_stated_reason(board):
         if job.key not in have and not any(absence.covers(job) for absence in absences)
     }
     assert not missing, f"{len(missing)} cells. Run them, or say why not in results/missing.toml"
+
+
+def test_every_tracking_cell_has_30_seeds():
+    rows = load_board([RESULTS / "standard"], tasks=["ants"]).rows
+    assert {len(row.records) for row in rows if row.status != "skipped"} == {30}
 
 
 def test_no_plugin_has_moved_past_its_published_results(board):
@@ -78,7 +87,7 @@ def test_published_commands_still_run_the_same_jobs(board):
 
 @pytest.mark.slow
 def test_no_published_cell_is_hidden_as_stale(board):
-    rows = load_board([next(iter(board[1])).parents[1]]).rows
+    rows = load_board([folder_of(next(iter(board[1])))]).rows
     assert [row.job.command for row in rows if row.status == "stale" or row.stale_seeds] == []
 
 
@@ -97,7 +106,7 @@ def test_published_records_are_sound_and_lie_in_their_profiles_folder(board):
     _, records = board
     faults = [(p.name, fault) for p, one in records.items() for fault in record_faults(one, p.name)]
     assert faults == []
-    assert all(one.job.profile == path.parents[1].name for path, one in records.items())
+    assert all(one.job.profile == folder_of(path).name for path, one in records.items())
 
 
 @pytest.mark.slow

@@ -77,6 +77,7 @@ def _files(board: Board, examples: Examples, about: Mapping[str, About]) -> dict
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":")}
     templates.filters |= {"tex": escape, "cell_tex": cell_latex, "inert": inert}
     templates.globals |= {
         "pages": pages,

@@ -29,6 +29,7 @@ def provenance_of(row: Row) -> dict[str, Any]:
         "Finished": max((record.finished[:10] for record in row.records), default=""),
     }
     samples = {key: row.sample(key) for key in row.scores}
+    digits = {key: 4 if one.kind == "cost" else 6 for key, one in row.measures.items()}
     return {
         "title": f"{row.method} on {row.task}",
         "task": row.task + (f", trained on {row.trained_on}" if row.trained_on else ""),
@@ -37,7 +38,10 @@ def provenance_of(row: Row) -> dict[str, Any]:
         "hardware": row.hardware,
         "headline": [one.key for one in headline(row.measures)],
         "seeds": [record.job.seed for record in row.records],
-        "scores": {k: [float(f"{v:.7g}") for v in s.by_seed.values()] for k, s in samples.items()},
+        "scores": {
+            key: [float(f"{value:.{digits[key]}g}") for value in sample.by_seed.values()]
+            for key, sample in samples.items()
+        },
         "errors": {k: float(f"{s.test_error:.4g}") for k, s in samples.items() if s.test_error},
         "facts": [[name, text] for name, text in facts.items() if text],
     }
