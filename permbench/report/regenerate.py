@@ -58,7 +58,7 @@ def _headline(board: Board) -> str:
     parts = []
     for standing in standings_of(grids_of(board.rows)):
         table = standing_table(standing)
-        name = ", ".join([standing.suite.name, *standing.league.words])
+        name = ", ".join([standing.suite.name.replace("-", " "), *standing.league.words])
         title = (
             f"**{name.capitalize()}**, over {standing.tasks} tasks, by {standing.ranking.title}."
         )

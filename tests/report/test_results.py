@@ -111,15 +111,18 @@ def test_published_records_are_sound_and_lie_in_their_profiles_folder(board):
 
 @pytest.mark.slow
 def test_each_claim_names_methods_and_tasks_of_the_standard_board():
-    jobs = [job.info for job in plan_jobs([], [], load_profile("standard"), seeds=1).jobs]
+    standard = load_profile("standard")
+    jobs = [job.info for job in plan_jobs([], [], standard, seeds=1).jobs]
     cited = read_literature(RESULTS)
     for claim in (claim for claim in cited.claims if claim.method):
-        covered = {job.method.label for job in jobs if claim.covers(job)}
-        assert covered >= {claim.method, *claim.rivals}, claim.text
+        methods = [claim.method, *claim.rivals]
+        methods += [f"{method}:{variant}" for method in methods for variant in claim.variants]
+        named = plan_jobs(claim.tasks[:1], methods, standard, seeds=1).jobs
+        assert {job.info.method.label for job in named} == set(methods), claim.text
         tasks = {job.task.label for job in jobs if claim.covers(job)}
         if claim.rule in ("rises", "falls", "outlasts"):
             tasks = {without(task, claim.axis) for task in tasks}
-        assert len(tasks) == claim.expected_cases, claim.text
+        assert len(tasks) == claim.task_count, claim.text
     for table in cited.tables.values():
         for method, task, n, _ in table.cells():
             found = [
