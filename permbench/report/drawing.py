@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from matplotlib import rc_context
@@ -98,6 +98,7 @@ def draw(
     axes: Axes, plot: Plot, looks: dict[str, Look], *, for_grey: bool = False
 ) -> dict[str, Line2D]:
     """Returns each series' line. `for_grey` tells lines apart by more than their colour."""
+    plot = _side_by_side(plot) if plot.by_name else plot
     points = [point for series in plot.series for point in series.points]
     if plot.log_x and all(point.x > 0 for point in points):
         axes.set_xscale("log")
@@ -108,6 +109,8 @@ def draw(
         turn = looks[name].index // len(_MARKERS)
         line.set_linestyle(_DASHES[looks[name].index % len(_DASHES)])
         line.set_fillstyle(_FILLS[turn % len(_FILLS)])
+    for line in lines.values() if plot.by_name else ():
+        line.set(linestyle="none", markersize=3.5)
     if len(points) == len(plot.series) and not plot.log_y:
         axes.update_datalim([(p.x, p.y + side * p.margin) for p in points for side in (-1, 1)])
 
@@ -120,7 +123,7 @@ def draw(
         _intervals(axes, series, looks[series.name])
     if plot.chance:
         xs, ys = zip(*((point.x, point.y) for point in plot.chance), strict=True)
-        axes.plot(xs, ys, ":", color=_INK, linewidth=1.2)
+        axes.plot(xs, ys, "_" if plot.by_name else ":", color=_INK, linewidth=1.2, markersize=12)
 
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "log":
@@ -130,13 +133,25 @@ def draw(
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
             axis.set_minor_locator(NullLocator())
             axis.set_minor_formatter(NullFormatter())
-    if 0 < len(plot.ticks) <= _MOST_TICKS:
-        axes.set_xticks(list(plot.ticks), list(plot.ticks.values()))
-    axes.set_xlabel(
-        plot.x_label[:1].upper() + plot.x_label[1:] if " " in plot.x_label else plot.x_label
-    )
+    ticks = list(plot.ticks), list(plot.ticks.values())
+    if plot.by_name:  # slanted names take the room of the axis's label
+        axes.set_xticks(*ticks, rotation=45, ha="right", rotation_mode="anchor")
+    else:
+        if 0 < len(plot.ticks) <= _MOST_TICKS:
+            axes.set_xticks(*ticks)
+        label = plot.x_label
+        axes.set_xlabel(label[:1].upper() + label[1:] if " " in label else label)
     axes.set_ylabel(plot.y_label)
     return lines
+
+
+def _side_by_side(plot: Plot) -> Plot:
+    """Each series shifted a little from its tick, so that equal scores do not hide each other."""
+    count, shifted = len(plot.series), []
+    for index, series in enumerate(plot.series):
+        shift = 0.7 * ((index + 0.5) / count - 0.5)
+        shifted.append(replace(series, points=[replace(p, x=p.x + shift) for p in series.points]))
+    return replace(plot, series=shifted)
 
 
 def _line(axes: Axes, series: Series, look: Look) -> Line2D:

@@ -1,5 +1,6 @@
 """Which plots a grid gets, as points. Nothing is drawn here."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -36,6 +37,11 @@ class Plot:
     #: The range that the measure can take. A wide interval is cut off there.
     limits: tuple[float, float] = (float("-inf"), float("inf"))
     note: str = ""
+
+    @property
+    def by_name(self) -> bool:
+        """Whether the ticks are names, such as data sets, between which a line means nothing."""
+        return any(not re.fullmatch(r"[\d.e+-]+", tick) for tick in self.ticks.values())
 
 
 def plots_of(grid: Grid, key: str) -> list[Plot]:

@@ -14,8 +14,9 @@ from permbench.errors import PermbenchError
 from permbench.plugins.catalogue import catalogue
 from permbench.report import board_of, load_board, render
 from permbench.report.comparison import compare
+from permbench.report.figure import figure_of
 from permbench.report.grids import grids_of
-from permbench.report.plots import against_steps
+from permbench.report.plots import against_axis, against_steps
 from permbench.report.published import published_root
 from permbench.report.statistics import holm
 
@@ -114,6 +115,19 @@ def test_curves_are_averaged_over_seeds(seeds):
     ]
     (series,) = against_steps(grids_of(board_of(records).rows)[0], "pac").series
     assert [(point.x, point.y) for point in series.points] == [(10, pytest.approx(0.3)), (20, 0.5)]
+
+
+@pytest.mark.slow
+def test_lines_join_sizes_but_not_data_sets_whose_points_stand_side_by_side():
+    methods, tasks = ["lehmer", "vanilla"], ["multi-mnist", "label-ranking"]
+    grids = grids_of(load_board([], published=True, tasks=tasks, methods=methods).rows)
+    plots = {grid.title: against_axis(grid, "kendall") for grid in grids}
+    sizes, names = figure_of([plots[task] for task in tasks]).axes
+    assert "None" not in {line.get_linestyle() for line in sizes.lines[:2]}
+    assert {line.get_linestyle() for line in names.lines[:2]} == {"None"}
+    first, second = (np.array(line.get_xdata()) for line in names.lines[:2])
+    assert (first < second).all() and (first.round() == second.round()).all()
+    assert [names.get_xticklabels()[k].get_text() for k in (0, -1)] == ["cold", "wine"]
 
 
 @pytest.mark.slow

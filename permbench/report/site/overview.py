@@ -1,6 +1,7 @@
 """The README's picture: quality against size, for the tables of one family."""
 
 import io
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,23 +15,30 @@ from permbench.report.plots import against_axis
 
 
 def overview_png(grids: Sequence[Grid]) -> bytes | None:
-    """None if no table has results at several sizes."""
-    sized = [
-        g
-        for g in grids
-        if not g.league.words and len({row.job.n for row in g.rows if row.status == "ok"}) > 1
-    ]
+    """Of the methods that ran on every task shown. None if no table has several sizes."""
+    sized = [grid for grid in grids if not grid.league.words and _has_sizes(grid)]
     shown = [grid for grid in sized if grid.family == sized[0].family][::-1][:3]
-    if not shown:
+    plots = [against_axis(grid, grid.headline[0].key) for grid in shown]
+    whole = Counter(
+        one.name for plot in plots for one in plot.series if len(one.points) == len(plot.ticks)
+    )
+    looks = looks_of(name for name, count in whole.items() if count == len(plots))
+    if not looks:
         return None
-    looks = looks_of(name for grid in shown for name in grid.lines)
     content = io.BytesIO()
     with rc_context(STYLE):
-        figure = Figure(figsize=(3.3 * len(shown) + 1.8, 3.4), layout="constrained")
-        for axes, grid in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-            draw(axes, replace(against_axis(grid, grid.headline[0].key), chance=[]), looks)
+        size = 3.3 * len(shown) + 1.8, max(3.4, 0.22 * len(looks))
+        figure = Figure(figsize=size, layout="constrained")
+        panels = figure.subplots(1, len(shown), squeeze=False)[0]
+        for axes, grid, plot in zip(panels, shown, plots, strict=True):
+            series = [one for one in plot.series if one.name in looks]
+            draw(axes, replace(plot, series=series, chance=[]), looks)
             axes.set_title(grid.title)
         keys = [Line2D([], [], color=look.colour, marker=look.marker) for look in looks.values()]
         figure.legend(keys, list(looks), loc="outside right center", frameon=False)
         figure.savefig(content, format="png", dpi=150, metadata={"Software": None})
     return content.getvalue()
+
+
+def _has_sizes(grid: Grid) -> bool:
+    return len({row.job.n for row in grid.rows}) == len(grid.columns) > 1
