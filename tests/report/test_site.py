@@ -247,6 +247,7 @@ def test_the_whole_published_site_builds_and_stays_light(cli, workdir):
         "published"
     }
     assert "What is missing" in Path("site/findings.html").read_text()
+    assert Path("site/index.html").read_text().count('class="sketch"') == 2
     assert "neighbours" in Path("site/method-pointer.html").read_text()
     assert max(page.stat().st_size for page in Path("site").glob("*.html")) < 4e6
 
