@@ -6,6 +6,7 @@ python -m permbench.report.regenerate [FOLDER]
 import re
 import sys
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from permbench.errors import PermbenchError
@@ -16,7 +17,7 @@ from permbench.report.grids import grids_of
 from permbench.report.loading import load_board, run_folders
 from permbench.report.published import BOARD_PROFILE
 from permbench.report.standing import standings_of
-from permbench.report.tables import legend, standing_table
+from permbench.report.tables import Block, Line, legend, standing_table
 from permbench.report.text_tables import markdown_block
 
 PICTURE = "quality.png"
@@ -66,8 +67,20 @@ def _headline(board: Board) -> str:
         placed = [line for line in block.lines if line.cells[0].value is not None]
         if len(placed) > 1:
             title += f" The first {_LEADERS} of {len(placed)}." * (len(placed) > _LEADERS)
-            parts += [title, markdown_block(replace(block, lines=placed[:_LEADERS]))]
+            parts += [title, markdown_block(_only(placed[:_LEADERS], block))]
     return "\n" + "\n\n".join([*parts, legend(board, "Bold")]) + "\n\n"
+
+
+def _only(lines: list[Line], block: Block) -> Block:
+    """The block with these lines, and without the columns that they leave empty."""
+    columns = zip(*(line.cells for line in lines), strict=True)
+    used = [any(cell.value is not None for cell in column) for column in columns]
+    return replace(
+        block,
+        headings=list(compress(block.headings, used)),
+        ascending=list(compress(block.ascending, used)),
+        lines=[replace(line, cells=list(compress(line.cells, used))) for line in lines],
+    )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 import json
 from collections import Counter
+from importlib.resources import files
 
 import pytest
 
 import permbench
 from permbench.ordering import LogUniform
 from permbench.plan import plan_jobs
+from permbench.plugins import tuned
 from permbench.profiles import load_profile
 from permbench.records.store import read_folder
 from permbench.tuning.choice import finalists, winner
@@ -160,6 +162,17 @@ def test_every_built_in_method_ships_tuned(profile):
     jobs = plan_jobs(["multi-mnist", "jigsaw", "ants"], [], load_profile(profile), seeds=1).jobs
     built_in = (job for job in jobs if job.method_source.built_in and not job.skip)
     assert {job.info.method.label for job in built_in if job.info.tuned is False} == set()
+
+
+def test_shipped_settings_are_the_defaults_or_beat_them_in_both_rounds():
+    entries = tuned.read(files("permbench_methods") / tuned.FILE_NAME)
+    changed = [one for one in entries if one.chosen != one.search["trials"][0]["params"]]
+    assert changed
+    for entry in changed:
+        sign = {"pac": 1, "brier": -1}[entry.search["metric"]]
+        for trials in (entry.search["trials"], entry.search["confirmation"]["trials"]):
+            chosen = next(one for one in trials if one["params"] == entry.chosen)
+            assert sign * chosen["score"] > sign * trials[0]["score"], entry.key
 
 
 def test_settings_reach_only_profiles_that_extend_theirs_with_the_same_encoder(cli, workdir):
