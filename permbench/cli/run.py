@@ -70,7 +70,8 @@ def command(
     )
     folder = workflow.results_folder(out, request.profile)
     if dry_run:
-        print(execution.dry_run(workflow.plan_request(request, folder).jobs, folder, how))
+        jobs = workflow.plan_request(request, folder).jobs
+        print(execution.dry_run(jobs, folder, how), flush=True)
         return
     summary, board = workflow.run_request(request, folder, how)
     print(render(board, "table"), end="", flush=True)
