@@ -27,9 +27,7 @@ def load_board(
     else:
         found = [run for folder in folders or [Path("runs")] for run in run_folders(Path(folder))]
         runs = {run.resolve(): run for run in found}
-        ours = {run.parent for run in runs} == {published_root().resolve()}
-        source: Source = "published" if ours and not published else "local"
-        rows, problems = read_rows(list(runs.values()), source)
+        rows, problems = read_rows(list(runs.values()), "local" if published else source_of(found))
     # Before the comparison, so that --task can leave out what is not comparable.
     rows = select(rows, "task", tasks)
     if published and folders:
@@ -37,6 +35,12 @@ def load_board(
         rows, unmatched = among_published(rows, others)
         problems += unread + unmatched
     return Board(tuple(sorted(select(rows, "method", methods), key=order)), tuple(problems))
+
+
+def source_of(runs: Sequence[Path]) -> Source:
+    """The board's own folders are published, even when they are named by their paths."""
+    parents = {run.resolve().parent for run in runs}
+    return "published" if parents == {published_root().resolve()} else "local"
 
 
 def is_whole_board(board: Board) -> bool:

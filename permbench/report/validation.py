@@ -19,7 +19,7 @@ from permbench.records import Record
 from permbench.records.measures import RUNTIME
 from permbench.records.store import file_name, read_folder
 from permbench.report.aggregation import aggregate
-from permbench.report.loading import read_published, run_folders
+from permbench.report.loading import read_published, run_folders, source_of
 from permbench.report.published import BOARD_PROFILE, matching_profile
 from permbench.report.rows import Row, measures_of
 from permbench.report.suites import suite_of
@@ -43,7 +43,8 @@ def validate(folder: Path) -> Verdict:
     faults: list[str] = []
     folders = []
     recomputed = 0
-    for run in run_folders(folder):
+    runs = run_folders(folder)
+    for run in runs:
         contents = read_folder(run)
         faults += contents.problems
         folders.append({str(path): record for path, record in contents.records.items()})
@@ -54,7 +55,7 @@ def validate(folder: Path) -> Verdict:
                 found += _prediction_faults(record, predictions)
                 recomputed += 1
             faults += [f"{path}: {fault}" for fault in found]
-    rows, unused = aggregate(folders)
+    rows, unused = aggregate(folders, source_of(runs))
     faults += unused
     if not any(row.records for row in rows):
         faults.append(f"{folder} holds no finished job. `permbench run` writes them.")

@@ -13,7 +13,7 @@ from permbench.report import board_of, load_board
 from permbench.report.findings.claims import read_literature
 from permbench.report.regenerate import derived_texts
 from permbench.report.tables import tables_of
-from permbench.report.validation import record_faults
+from permbench.report.validation import record_faults, validate
 
 RESULTS = Path(__file__).parents[2] / "results"
 PROFILES = sorted({"standard", *(path.parent.name for path in RESULTS.glob("*/records"))})
@@ -89,6 +89,11 @@ def test_published_commands_still_run_the_same_jobs(board):
 def test_no_published_cell_is_hidden_as_stale(board):
     rows = load_board([folder_of(next(iter(board[1])))]).rows
     assert [row.job.command for row in rows if row.status == "stale" or row.stale_seeds] == []
+
+
+@pytest.mark.slow
+def test_the_board_passes_the_check_that_submissions_must():
+    assert validate(RESULTS / "standard").faults == []
 
 
 @pytest.mark.slow
