@@ -72,9 +72,9 @@ def _headline(board: Board) -> str:
 
 
 def _only(lines: list[Line], block: Block) -> Block:
-    """The block with these lines, and without the columns that they leave empty."""
+    """The block with these lines, and the columns that all fill: no mark is won by default."""
     columns = zip(*(line.cells for line in lines), strict=True)
-    used = [any(cell.value is not None for cell in column) for column in columns]
+    used = [all(cell.value is not None for cell in column) for column in columns]
     return replace(
         block,
         headings=list(compress(block.headings, used)),

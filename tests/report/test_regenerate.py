@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 
 from permbench.errors import PermbenchError
+from permbench.report.grids import grids_of
+from permbench.report.loading import load_board
 from permbench.report.regenerate import derived_texts, regenerate
+from permbench.report.site.overview import fullest
 
 
 @pytest.fixture
@@ -28,6 +31,27 @@ def test_one_command_writes_the_tables_the_findings_the_picture_and_the_headline
     assert "| a | **0.600** ± 1.271 |" in text
     assert "\nold\n" not in text
     assert all(path.read_text() == text for path, text in derived_texts(root).items())
+
+
+def test_the_headline_leaves_out_a_measure_that_one_of_its_methods_lacks(root, save, seeds):
+    def headline_with_nll_for(methods):
+        for method in methods:
+            for task in ("sort:n=3", "sort:n=5"):
+                save(root / "standard", seeds(method, [0.5, 0.7], task=task, metrics={"nll": 1.0}))
+        return derived_texts(root)[readme]
+
+    readme = root.parent / "README.md"
+    readme.write_text("<!-- headline -->\n<!-- /headline -->\n")
+    assert "NLL" not in headline_with_nll_for("ac")
+    assert "NLL" in headline_with_nll_for("b")
+
+
+def test_the_picture_shows_the_tables_with_the_most_results(tmp_path, save, seeds):
+    for task, methods in {"w": "ab", "x": "abc", "y": "ab", "z": "a"}.items():
+        for n in (3, 5):
+            save(tmp_path, [r for m in methods for r in seeds(m, [0.5], task=f"{task}:n={n}")])
+    shown = fullest(grids_of(load_board([tmp_path]).rows))
+    assert [grid.title for grid in shown] == ["x", "w", "y"]
 
 
 def test_a_damaged_record_stops_it(root):

@@ -14,10 +14,16 @@ from permbench.report.grids import Grid
 from permbench.report.plots import against_axis
 
 
+def fullest(grids: Sequence[Grid]) -> list[Grid]:
+    """Of the first family's tables with several sizes, the three with the most results."""
+    sized = [grid for grid in grids if not grid.league.words and _has_sizes(grid)]
+    alike = [grid for grid in sized if grid.family == sized[0].family]
+    return sorted(alike, key=lambda grid: -sum(row.status == "ok" for row in grid.rows))[:3]
+
+
 def overview_png(grids: Sequence[Grid]) -> bytes | None:
     """Of the methods that ran on every task shown. None if no table has several sizes."""
-    sized = [grid for grid in grids if not grid.league.words and _has_sizes(grid)]
-    shown = [grid for grid in sized if grid.family == sized[0].family][::-1][:3]
+    shown = fullest(grids)
     plots = [against_axis(grid, grid.headline[0].key) for grid in shown]
     whole = Counter(
         one.name for plot in plots for one in plot.series if len(one.points) == len(plot.ticks)
