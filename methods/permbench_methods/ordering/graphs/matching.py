@@ -16,8 +16,8 @@ from permbench_methods.ordering.graphs.swaps import Posterior, levels_of
 _MOST_MESSAGES = 70_000_000
 #: Guesses, in turn, at the share of edges that are common. One near or below the truth serves.
 _KEPT = (0.62, 0.72, 0.52, 0.82)
-#: Without messages, the matching is warmed so often, until a common edge is worth so many nats.
-_REHEATINGS, _WARM_EDGE = 16, 2.2
+#: Without messages, the convex start is repeated until so many in a row add nothing, or so often.
+_PATIENCE, _MOST_STARTS = 6, 16
 
 
 def faq(first: np.ndarray, second: np.ndarray, convex_steps: int) -> np.ndarray:
@@ -29,8 +29,11 @@ def likeliest_partners(
     first: np.ndarray, second: np.ndarray, *, rounds: int, convex_steps: int, sweeps: int
 ) -> np.ndarray:
     """The matching that agrees most with samples of the posterior, around the best start."""
+    if np.count_nonzero(first) > np.count_nonzero(second):  # closeness tells where edges are gained
+        settings = {"rounds": rounds, "convex_steps": convex_steps, "sweeps": sweeps}
+        return likeliest_partners(second, first, **settings).argsort()
     n, first, second = len(first), levels_of(first), levels_of(second)
-    posterior = Posterior(first, second, np.random.default_rng(0))
+    posterior = Posterior(first, second, random := np.random.default_rng(0))
     relaxed = convex_relaxation(first, second, convex_steps)
     starts = _assignment(relaxed), _faq_from(first, second, relaxed)
     best = posterior.crossed(*(_cooled(posterior, ranks) for ranks in starts))
@@ -47,11 +50,30 @@ def likeliest_partners(
             if found_twice and posterior.evidence(best) > math.lgamma(n + 1):
                 break
     else:
-        for _ in range(_REHEATINGS):
-            warmest = _WARM_EDGE / max(_WARM_EDGE, posterior.edge_worth(best))
-            best = posterior.crossed(best, posterior.sample(best, np.geomspace(warmest, 1, 30))[-1])
+        idle = 0
+        for _ in range(_MOST_STARTS):
+            if idle == _PATIENCE or _common(ours, theirs, best) == min(ours.sum(), theirs.sum()):
+                break
+            other = _cooled(posterior, _shuffled_start(first, second, convex_steps, random))
+            if np.array_equal(other, best):
+                break
+            before, best = best, posterior.crossed(best, other)
+            idle = 0 if _common(ours, theirs, best) > _common(ours, theirs, before) else idle + 1
     samples = posterior.sample(best, np.ones(sweeps))
     return _assignment(np.stack([np.bincount(places, minlength=n) for places in samples.T]))
+
+
+def _shuffled_start(
+    first: np.ndarray, second: np.ndarray, steps: int, random: np.random.Generator
+) -> np.ndarray:
+    """The relaxation breaks ties by position, so each order of the nodes gets other parts right."""
+    ours, theirs = random.permutation(len(first)), random.permutation(len(first))
+    relaxed = convex_relaxation(first[np.ix_(ours, ours)], second[np.ix_(theirs, theirs)], steps)
+    return theirs[_assignment(relaxed)][ours.argsort()]
+
+
+def _common(ours: np.ndarray, theirs: np.ndarray, ranks: np.ndarray) -> int:
+    return int((ours & theirs[np.ix_(ranks, ranks)]).sum())
 
 
 def _faq_from(first: np.ndarray, second: np.ndarray, start: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Sampling matchings by swaps, under a model of the noise that is learnt from the matching.
 
-Each pair of nodes has a kind: no edge, or how heavy its edge is in each direction. The model is a
-table of how often each kind in one graph meets each kind in the other.
+Each pair of nodes has a kind: no edge, or how heavy its edge is in each direction. In the first
+graph, a pair without an edge also has a closeness, since real networks gain edges where neighbours
+are shared. The model is a table of how often each kind in one graph meets each kind in the other.
 """
 
 import numpy as np
@@ -10,7 +11,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 _LEVELS = 3
-_KINDS = (_LEVELS + 1) ** 2
+_EDGE_KINDS = (_LEVELS + 1) ** 2
+#: Bounds on the cosine of two nodes' neighbourhoods.
+_CLOSENESS = (1e-6, 0.1, 0.2, 0.35, 0.5)
+_KINDS = _EDGE_KINDS + len(_CLOSENESS)
+_IS_EDGE = (np.arange(_KINDS) > 0) & (np.arange(_KINDS) < _EDGE_KINDS)
+#: Closeness counts where pairs that share a neighbour are this much likelier to have an edge.
+_CLUSTERED = 3
 #: How much the table is drawn towards one in which only an edge's presence matters.
 _SHRINKAGE = 0.2
 #: A swap that loses this many nats is refused without a draw.
@@ -31,7 +38,8 @@ class Posterior:
     def __init__(self, first: np.ndarray, second: np.ndarray, random: np.random.Generator) -> None:
         self.loops = first.diagonal(), second.diagonal()
         apart = ~np.eye(len(first), dtype=bool)
-        self.kinds = tuple(apart * (g * np.uint8(_LEVELS + 1) + g.T) for g in (first, second))
+        ours, theirs = (apart * (g * np.uint8(_LEVELS + 1) + g.T) for g in (first, second))
+        self.kinds = ours + _close_kinds(ours > 0), theirs
         self.random = random
 
     def sample(self, ranks: np.ndarray, coldness: np.ndarray) -> np.ndarray:
@@ -44,11 +52,6 @@ class Posterior:
         """How much one graph tells of the other under this matching, in nats."""
         edges, loops = map(_information, self._tables(ranks))
         return edges / 2 + loops
-
-    def edge_worth(self, ranks: np.ndarray) -> float:
-        """The mean score of this matching's common edges, in nats."""
-        table = self._tables(ranks)[0]
-        return float((table * _log_odds(table)).sum() / max(1, table[1:, 1:].sum()))
 
     def crossed(self, ranks: np.ndarray, other: np.ndarray) -> np.ndarray:
         """`ranks`, with each independent part of `other` that scores better.
@@ -78,6 +81,17 @@ class Posterior:
         )
 
 
+def _close_kinds(edges: np.ndarray) -> np.ndarray:
+    """For the pairs that share neighbours but no edge. All 0 in a graph without clusters."""
+    shared = edges.astype("f4") @ edges.astype("f4")
+    degrees = np.maximum(shared.diagonal(), 1)
+    np.fill_diagonal(shared, 0)
+    if (edges * shared).sum() <= _CLUSTERED * edges.mean() * shared.sum():
+        return np.zeros_like(edges, np.uint8)
+    level = np.digitize(shared / np.sqrt(np.outer(degrees, degrees)), _CLOSENESS)
+    return np.where((level > 0) & ~edges, _EDGE_KINDS - 1 + level, 0).astype(np.uint8)
+
+
 def _components(tails: np.ndarray, heads: np.ndarray, weights: np.ndarray, n: int) -> np.ndarray:
     """Labels, where two nodes are linked if the weights between them do not cancel."""
     links = abs(coo_array((weights, (tails, heads)), (n, n)).tocsr()) > _ROUNDING
@@ -96,8 +110,8 @@ def _information(table: np.ndarray) -> float:
 
 def _log_odds(table: np.ndarray) -> np.ndarray:
     """Of two kinds' meeting, against each one's meeting no edge. Row and column 0 are zero."""
-    present = np.minimum(np.arange(_KINDS), 1)
-    coarse = np.add.reduceat(np.add.reduceat(table, [0, 1]), [0, 1], axis=1) + 1 / _SHRINKAGE
+    present = _IS_EDGE.astype(int)
+    coarse = np.eye(2)[present].T @ table @ np.eye(2)[present] + 1 / _SHRINKAGE
     ours, theirs = (table.sum(axis) + 1e-6 for axis in (1, 0))
     ours, theirs = (total / np.bincount(present, total)[present] for total in (ours, theirs))
     logs = np.log(table + _SHRINKAGE * coarse[np.ix_(present, present)] * np.outer(ours, theirs))
