@@ -52,6 +52,7 @@ def cells():
         yield task, "sinkhorn"
     yield from ((SORTING, f"lehmer:head={head}") for head in ("item", "attention"))
     yield from ((SORTING, method) for method in (UNCONVERGED, "sinkhorn:iterations=1"))
+    yield SORTING, "riffle-diffusion:times=0/2/8"
     yield f"{ANTS}:tags=2", "belief-matrix"
 
 

@@ -25,6 +25,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     | {"rows": None, "columns": None, "piece": 28, "erode": 0},
     "ants": {"format": None, "columns": None, "tags": None},
 }
+#: By n, where `riffle-diffusion` took the times of a larger n than it does by default now.
+_RIFFLE_TIMES = {4: "0/2/8"} | dict.fromkeys(range(17, 26), "0/5/7/12")
 _SCORES = (("kendall", "Kendall's tau", -1), ("pc", "PC", 0), ("pac", "PAC", 0))
 #: The earliest records do not describe their numbers.
 _MEASURES = {
@@ -68,6 +70,8 @@ def record(fields: dict[str, Any]) -> dict[str, Any]:
         for plugin in filter(None, (job["task"], job["method"], job.get("trained_on"))):
             defaults = _DEFAULTS.get(plugin["name"], {})
             plugin["params"] |= {k: v for k, v in defaults.items() if k not in plugin["params"]}
+        if job["method"]["name"] == "riffle-diffusion":
+            job["method"]["params"].setdefault("times", _RIFFLE_TIMES.get(job["n"]))
         if not fields.get("measures"):
             numbers = {*fields["metrics"], *fields["timings"], *fields["details"]}
             described = _STORED_MEASURES.get(job["family"], ())

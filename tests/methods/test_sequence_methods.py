@@ -78,11 +78,17 @@ def test_riffle_diffusion_learns_the_jump_between_two_states_of_the_forward_proc
     ranks = torch.rand(40_000, 4).argsort()
     method.loss(ranks[:, :, None], ranks)
     later, earlier = shown["later"][..., 0], in_order(shown["later"], shown["back"])[..., 0]
-    first, last = shown["time"] == 2, shown["time"] == 8
+    first, last = shown["time"] == 2, shown["time"] == 7
     assert (first | last).all() and (earlier[first] == torch.arange(4)).all()
     assert_shuffled(later[first], 2)
     assert_shuffled(earlier[last], 2)
-    assert_shuffled(later[last], 8)
+    assert_shuffled(later[last], 7)
+
+
+@pytest.mark.parametrize("times", ["", "0", "1/2", "0/3/3", "0/x", "0/25"])
+def test_riffle_diffusion_refuses_times_that_do_not_rise_from_zero(times):
+    with pytest.raises(ValueError, match="must rise from 0"):
+        RiffleDiffusion.Params(times=times)
 
 
 def test_generalised_plackett_luce_is_the_product_of_its_picks_and_sums_to_one():

@@ -13,6 +13,7 @@ import permbench
 from permbench.families import BUILT_IN
 from permbench.metrics import score
 from permbench.profiles import load_profile
+from permbench.records import from_json
 from permbench.records.store import Store, read_folder
 from permbench.running.plan import plan_jobs
 
@@ -85,6 +86,13 @@ def test_the_earliest_records_gain_their_measures_and_default_parameters():
     assert lehmer.errors["pc"] == pytest.approx((pc * (1 - pc) / 16) ** 0.5)
     (job,) = plan_jobs(["multi-mnist:n=3"], ["lehmer"], load_profile("smoke")).jobs
     assert job.info.conditions == lehmer.job.conditions
+
+
+@pytest.mark.parametrize(("n", "times"), [(4, "0/2/8"), (5, None), (20, "0/5/7/12")])
+def test_riffle_diffusion_keeps_the_times_that_it_was_trained_with(n, times):
+    fields = json.loads(next(RELEASE.glob("**/records/*.json")).read_bytes())
+    fields["job"]["method"]["name"], fields["job"]["n"] = "riffle-diffusion", n
+    assert from_json(json.dumps(fields).encode()).job.method.params["times"] == times
 
 
 @pytest.fixture

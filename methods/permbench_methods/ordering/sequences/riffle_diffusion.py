@@ -25,16 +25,28 @@ from permbench_methods.shared.encoder_decoder import (
 #: The times between which the authors jump, for each n that they ran. Others take the next above.
 TIMES = {
     3: (0, 2, 7),
+    4: (0, 2, 7),
     5: (0, 2, 8),
     7: (0, 3, 8),
     9: (0, 3, 5, 9),
     15: (0, 4, 7, 10),
     16: (0, 4, 6, 10),
+    20: (0, 4, 5, 7),
+    25: (0, 5, 7, 11),
     32: (0, 5, 7, 12),
     36: (0, 6, 8, 12),
     52: (0, 5, 6, 7, 10, 13),
     100: (0, 8, 10, 15),
 }
+#: More shuffles have more packets than a float32 tells apart.
+_LATEST = 24
+
+
+def _parsed(text: str) -> tuple[int, ...]:
+    times = tuple(int(part) if part.isdecimal() else -1 for part in text.split("/"))
+    if len(times) < 2 or times[0] or times[-1] > _LATEST or list(times) != sorted(set(times)):
+        raise ValueError(f"times must rise from 0 to at most {_LATEST}, as in 0/2/7, not {text}")
+    return times
 
 
 def riffle(shuffles: Tensor, n: int) -> Tensor:
@@ -62,6 +74,13 @@ class RiffleDiffusion(EncoderDecoder):
         paths: int = 4
         #: Keep the cheapest of the last paths, not the likeliest.
         by_cost: bool = False
+        #: Of the jumps, as in 0/2/7. By default, the authors' for this n.
+        times: str | None = None
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            if self.times is not None:
+                _parsed(self.times)
 
     def __init__(self, n: int, width: int, *, params: Any) -> None:
         super().__init__(n, width, params=params)
@@ -72,6 +91,8 @@ class RiffleDiffusion(EncoderDecoder):
 
     @property
     def times(self) -> tuple[int, ...]:
+        if self.params.times is not None:
+            return _parsed(self.params.times)
         return TIMES[min((n for n in TIMES if n >= self.n), default=max(TIMES))]
 
     def scores(self, features: Tensor, time: Tensor) -> Tensor:
