@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from permbench.board.aggregation import aggregate, order
@@ -12,6 +13,7 @@ from permbench.board.rows import Origin, Row
 from permbench.board.selection import select
 from permbench.errors import PermbenchError
 from permbench.records.store import Store, read_folder
+from permbench.records.timings import read_timings
 
 
 def load_board(
@@ -32,7 +34,7 @@ def load_board(
     rows = select(rows, "task", tasks)
     if published and folders:
         others, unread = read_published()
-        rows, unmatched = among_published(rows, others)
+        rows, unmatched = among_published(rows, _with_timings(others, found))
         problems += unread + unmatched
     return Board(tuple(sorted(select(rows, "method", methods), key=order)), tuple(problems))
 
@@ -84,7 +86,16 @@ def read_rows(folders: Sequence[Path], source: Origin = "local") -> tuple[list[R
         where = ", ".join(map(str, folders))
         message = f"There is no readable record in {where}. `permbench run` writes them."
         raise PermbenchError("\n".join([*problems[:5], message]))
-    return rows, problems
+    return _with_timings(rows, folders), problems
+
+
+def _with_timings(rows: Sequence[Row], folders: Sequence[Path]) -> list[Row]:
+    timings = [item for folder in folders for item in read_timings(folder).items()]
+    newest = dict(sorted(timings, key=lambda item: item[1].finished))
+    return [
+        replace(row, timing=timing) if newest and (timing := newest.get(row.job.revision)) else row
+        for row in rows
+    ]
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from permbench.board.suites import Suite, suite_of
 from permbench.records import USUAL_SHARE, USUAL_TRIALS, JobInfo, Record
 from permbench.records.job import Division
 from permbench.records.measures import Measure, merged
+from permbench.records.timings import Timing
 
 RowStatus = Literal["ok", "failed", "skipped", "stale"]
 Origin = Literal["local", "published"]
@@ -35,6 +36,8 @@ class Row:
     failed_seeds: int = 0
     #: Seeds left out because they come from other code or settings.
     stale_seeds: int = 0
+    #: From a timing pass. It takes the place of the records' times.
+    timing: Timing | None = None
 
     @property
     def task(self) -> str:
@@ -105,7 +108,14 @@ class Row:
             for key, value in (facts | record.timings | record.metrics).items():
                 if isinstance(value, (int, float)):
                     found.setdefault(key, {})[record.job.seed] = value
-        return {key: seeds for key, seeds in found.items() if len(seeds) == len(self.records)}
+        found = {key: seeds for key, seeds in found.items() if len(seeds) == len(self.records)}
+        if self.timing and self.records:
+            for key in (key for key in self.records[0].timings if key.endswith("_s")):
+                found.pop(key, None)
+            for seed, seconds in self.timing.seconds.items():
+                for key, value in seconds.items():
+                    found.setdefault(key, {})[seed] = value
+        return found
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -148,6 +158,9 @@ class Row:
 
     @cached_property
     def hardware(self) -> str:
+        """Where its times were taken."""
+        if self.timing and self.records:
+            return _hardware(self.timing.machine)
         return " and ".join(sorted({_hardware(record.provenance) for record in self.records}))
 
     @cached_property

@@ -18,6 +18,7 @@ from permbench.cli import (
     relabel,
     report,
     run,
+    timing,
     tune,
     validate,
 )
@@ -36,6 +37,7 @@ app.command("list")(listing.command)
 app.command("run")(run.command)
 app.command("report")(report.command)
 app.command("compare")(paper.compare)
+app.command("time")(timing.command)
 app.command("plot")(paper.plot)
 app.command("new")(new.command)
 app.command("check")(check.command)

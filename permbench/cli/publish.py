@@ -60,6 +60,13 @@ def board(
     tune: Annotated[
         bool, typer.Option(help="Tune first; or only run cells without records, untuned.")
     ] = True,
+    time: Annotated[
+        bool | None,
+        typer.Option(
+            "--time/--no-time",
+            help="End with the timing pass. By default, once all cells are whole.",
+        ),
+    ] = None,
     dry_run: options.DryRun = False,
     executor: options.Executor = "ray",
     address: options.Address = None,
@@ -67,7 +74,7 @@ def board(
     gpus_per_job: options.GpusPerJob = None,
     timeout: options.Timeout = None,
 ) -> None:
-    """Tune and run what results/board.toml declares and lacks, and rebuild the tables."""
+    """Tune, run and time what results/board.toml declares and lacks, and rebuild the tables."""
     from permbench.board.suites import suite_called
     from permbench.records.matching import matches
     from permbench.running.execution import ExecutionOptions
@@ -101,7 +108,9 @@ def board(
         )
         return
     upkeep.fill(chosen, how, tune=tune)
-    count = len(upkeep.lacking)
+    if upkeep.untimed and (run and not upkeep.lacking if time is None else time):
+        upkeep.time()
+    count = len(upkeep.lacking) or upkeep.untimed
     print(
         f"Cells that still lack something: {count}; see results/lacking.md."
         if count

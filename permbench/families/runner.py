@@ -80,6 +80,12 @@ class Runner(ABC):
     def run(self, task: Any, method: Any, params: Any, context: Context) -> Outcome:
         """Build the class `method` with `params`, run it on `task`, and score it."""
 
+    def time(
+        self, task: Any, method: Any, params: Any, context: Context, record: Record
+    ) -> dict[str, float]:
+        """The timings that the job of `record` would have here. A long job may be sampled."""
+        return self.run(task, method, params, context).timings
+
     @abstractmethod
     def conditions(self, task: Any) -> dict[str, Any]:
         """The settings that must match for two results on `task` to be comparable, as flat JSON."""

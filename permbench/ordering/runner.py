@@ -20,11 +20,13 @@ from permbench.ordering.checks import tasks as task_checks
 from permbench.ordering.checks import untrained as untrained_checks
 from permbench.ordering.held_out import held_out
 from permbench.ordering.method import overrides
+from permbench.ordering.model import Model
 from permbench.ordering.saved.model import kept_model
 from permbench.ordering.saved.pictures import draw_examples
 from permbench.ordering.scoring.answers import Answers
 from permbench.ordering.scoring.evaluation import evaluate
 from permbench.ordering.task import OrderingTask, another, defines, lengths_of
+from permbench.ordering.timing import time_inference, time_training
 from permbench.ordering.training.loop import train
 from permbench.ordering.training.step import has_own_optimizer
 from permbench.ordering.untrained import UntrainedMethod
@@ -95,12 +97,7 @@ class OrderingRunner(Runner):
             training = train(task, method, params, context)
             model, history = training.model, training.history
             weights = kept_model(training) if context.keep_weights else None
-            fresh = another(task, context.seed)  # training may have moved a cursor in the task
-            # Keeps first-use costs out of the time for inference.
-            first = next(held_out(fresh, "validation"))[: 1 if model.fitted else None]
-            model.ranks(first.to(context.device))
-            tested = context.tested.tester_of(task) if context.tested else fresh
-            outcome = evaluate(model, tested, context.split, context.device)
+            outcome = evaluate(model, _ready(model, task, context), context.split, context.device)
 
         timings = {
             "runtime_s": history.seconds + outcome.timings["inference_s"],
@@ -128,6 +125,14 @@ class OrderingRunner(Runner):
             curves=history.curves,
             weights=weights,
         )
+
+    def time(
+        self, task: OrderingTask, method: Any, params: Any, context: Context, record: Record
+    ) -> dict[str, float]:
+        with _without_denormals():
+            model, seconds = time_training(task, method, params, context, record)
+            testing = time_inference(model, _ready(model, task, context), context.split)
+        return {"runtime_s": seconds["train_s"] + testing, "inference_s": testing} | seconds
 
     def checks(self, plugin: Any) -> Sequence[Check]:
         if issubclass(plugin, Task):
@@ -169,6 +174,14 @@ class OrderingRunner(Runner):
 
     def pictures(self, record: Record) -> list[Picture]:
         return draw_examples(record)
+
+
+def _ready(model: Model, task: OrderingTask, context: Context) -> OrderingTask:
+    """The task to test on. A first prediction keeps first-use costs out of the time for it."""
+    fresh = another(task, context.seed)  # training may have moved a cursor in the task
+    first = next(held_out(fresh, "validation"))[: 1 if model.fitted else None]
+    model.ranks(first.to(context.device))
+    return context.tested.tester_of(task) if context.tested else fresh
 
 
 def _span(lengths: list[int]) -> str:

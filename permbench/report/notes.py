@@ -84,7 +84,12 @@ def _timing(whole: Grid, grid: Grid) -> list[str]:
     notes = [f"Timed on {kind}." for kind in used]
     if used and (letters := hardware_letters(whole)):
         kinds = "; ".join(f"({letter}) {kind}" for kind, letter in letters.items() if kind in used)
-        notes = [f"Times come from unlike hardware, and do not compare across letters: {kinds}."]
+        notes = [
+            f"Times come from unlike hardware, and do not compare across letters: {kinds}. "
+            "`permbench time` takes them all on one machine."
+        ]
+    if any(row.timing for row in grid.rows):
+        notes.append("Times from `permbench time` are scaled from a sample of steps and tests.")
     if any(record.details.get("cuda_graph") for row in whole.rows for record in row.records):
         notes += _grouped(grid, _without_graph)
     return notes
@@ -93,7 +98,7 @@ def _timing(whole: Grid, grid: Grid) -> list[str]:
 def _without_graph(row: Row) -> str | None:
     on_gpu = [record for record in row.records if record.provenance.get("device") != "cpu"]
     eager = any(not record.details.get("cuda_graph") for record in on_gpu)
-    return "timed without the CUDA graph that others had" if eager else None
+    return "timed without the CUDA graph that others had" if eager and not row.timing else None
 
 
 def _precision(row: Row) -> str | None:

@@ -43,7 +43,7 @@ class Cell:
     def filled_from(self, records: Mapping[str, Record]) -> list[Record]:
         """A valid record for each seed, from `records` by key; or none at all."""
         found = [(job, records.get(job.info.key)) for job in self.jobs]
-        valid = [_described(one, job.info) for job, one in found if one and _stands_for(one, job)]
+        valid = [_described(one, job.info) for job, one in found if one and stands_for(one, job)]
         whole = len(valid) == len(found) and all(x.job.inputs == valid[0].job.inputs for x in valid)
         return valid if whole else []
 
@@ -93,7 +93,7 @@ def read_entries(root: Path) -> list[Entry]:
         ) from error
 
 
-def _stands_for(record: Record, job: Job) -> bool:
+def stands_for(record: Record, job: Job) -> bool:
     """By versions, not fingerprints: golden runs hold a plugin's results to its version."""
     stored, wanted = record.job, job.info
     return (

@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from permbench.board.literature.claims import LACKING
-from permbench.board.loading import run_folders
+from permbench.board.loading import read_rows, run_folders
 from permbench.board.validation import record_faults
 from permbench.errors import PermbenchError
 from permbench.plugins import tuned
 from permbench.records import USUAL_SHARE, USUAL_TRIALS, Record
 from permbench.records.store import file_name, read_folder
+from permbench.records.timings import read_timings, write_timings
 from permbench.report.formats import write_file
 from permbench.report.regenerate import regenerate
 from permbench.running.execution import ExecutionOptions, execute
@@ -21,6 +22,7 @@ from permbench.running.tuning.search import Search, plan_search
 from permbench.text import say
 from permbench.upkeep.declared import Cell, Entry, Want, read_entries
 from permbench.upkeep.packs import read_whole, replace_records
+from permbench.upkeep.timing import time_rows
 
 _WORDS = {Want.RECORDS: "not run", Want.TUNING: "untuned", Want.MEASURES: "without some measures"}
 
@@ -45,9 +47,7 @@ class Upkeep:
             )
         self._root, self._work, self._entries = root, work, read_entries(root)
         self._adopted = [_sound(run) for folder in adopt for run in run_folders(folder)]
-        self._stored = {
-            path.parent.name: read_whole(path.parent) for path in root.glob("*/records")
-        }
+        self._stored = self._read_stored()
         self.filled = self._survey(self._entries)
 
     @property
@@ -96,9 +96,37 @@ class Upkeep:
             self.filled = self._survey(self._entries) if entries else self.filled
             self._publish()
 
+    def time(self) -> None:
+        """The timing pass. Times from other hardware are all taken again."""
+        try:
+            for folder in run_folders(self._root):
+                time_rows(read_rows([folder], "published")[0], folder)
+        finally:
+            self._publish()
+
+    @property
+    def untimed(self) -> int:
+        """The cells that the latest timing pass, or one on its hardware, has not timed."""
+        timings = {
+            k: v for name in self._profiles for k, v in read_timings(self._root / name).items()
+        }
+        latest = max(timings.values(), key=lambda one: one.finished, default=None)
+        alike = {key for key, one in timings.items() if latest and one.machine == latest.machine}
+        ran = (one.records[0] for one in self.filled if one.records)
+        return sum(record.status == "ok" and record.job.revision not in alike for record in ran)
+
     def lacking_text(self) -> str:
-        lines = [f"- {words}\n" for words, _ in _grouped(self.lacking)] or ["Nothing.\n"]
-        return "# What the board lacks\n\nWritten by `permbench board`.\n\n" + "".join(lines)
+        lines = [f"- {words}\n" for words, _ in _grouped(self.lacking)]
+        lines += [f"- The timing pass: {counted(self.untimed, 'cell')}.\n"] if self.untimed else []
+        heading = "# What the board lacks\n\nWritten by `permbench board`.\n\n"
+        return heading + "".join(lines or ["Nothing.\n"])
+
+    @property
+    def _profiles(self) -> set[str]:
+        return {entry.profile.name for entry in self._entries}
+
+    def _read_stored(self) -> dict[str, dict[Path, Record]]:
+        return {path.parent.name: read_whole(path.parent) for path in self._root.glob("*/records")}
 
     def _survey(self, entries: Sequence[Entry]) -> list[Filled]:
         published = {one.job.key: one for some in self._stored.values() for one in some.values()}
@@ -134,6 +162,12 @@ class Upkeep:
         for name, records in wanted.items():
             stored = self._stored.get(name, {})
             replace_records(self._root / name, stored, records, self._work / "retired")
+            revisions = {record.job.revision for record in records.values()}
+            if (timings := read_timings(self._root / name)).keys() - revisions:
+                write_timings(
+                    self._root / name, {k: timings[k] for k in revisions & timings.keys()}
+                )
+        self._stored = self._read_stored()
         write_file(self._root / LACKING, self.lacking_text().encode())
         if any(wanted.values()):
             regenerate(self._root)

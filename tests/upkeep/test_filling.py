@@ -53,6 +53,18 @@ def test_it_runs_what_is_lacking_packs_it_and_then_has_nothing_to_do(cli, declar
     assert files() == before and not Path("runs").exists()
 
 
+def test_the_timing_pass_comes_last_and_forgets_retired_cells(cli, declare):
+    declare(CARRY.replace('"carry"', '"carry", "belief-matrix"'))
+    cli("board", "--method", "carry", *SERIAL)
+    assert "The timing pass: 1 cell." in Path("results/lacking.md").read_text()
+    cli("board", *SERIAL)
+    assert all(row.timing for row in load_board([Path("results")]).rows)
+    assert Path("results/lacking.md").read_text().endswith("Nothing.\n")
+    declare(CARRY)
+    cli("board", "--no-run")
+    assert "belief-matrix" not in Path("results/smoke/timings.json").read_text()
+
+
 def test_what_is_left_out_by_narrowing_is_listed_in_the_findings(cli, declare):
     declare(CARRY.replace('"carry"', '"carry", "belief-matrix"'))
     assert cli("board", "--suite", "sorting", *SERIAL)[0] == 0 and not Path("runs").exists()

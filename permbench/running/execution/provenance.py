@@ -53,8 +53,11 @@ def _cpu_model() -> str:
     if sys.platform == "darwin":
         return _output("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
     with suppress(OSError):
-        if model := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            return model[1].strip()
+        facts = dict(re.findall(r"(.+?)\s*: (.+)", Path("/proc/cpuinfo").read_text()))
+        if name := facts.get("model name", "").strip():
+            # A virtual machine may give only a brand, which spans chips that differ twofold.
+            vague = "cpu family" in facts and not re.search("[0-9]", name)
+            return f"{name} (family {facts['cpu family']})" if vague else name
     return platform.processor() or platform.machine()
 
 
