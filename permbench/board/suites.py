@@ -30,6 +30,8 @@ class Suite:
     own_data: str = ""
     #: Whether `permbench predict` applies its models to a file.
     predicts: bool = False
+    #: The task and measure that stand for it in the README, where papers have figures for them.
+    headline: tuple[str, ...] = ()
 
 
 @cache

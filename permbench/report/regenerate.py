@@ -7,17 +7,13 @@ import re
 import sys
 from pathlib import Path
 
-from permbench.board.board import Board
 from permbench.board.grids import grids_of
 from permbench.board.loading import load_board, run_folders
 from permbench.board.published import BOARD_PROFILE
-from permbench.board.standing import Place, standings_of
 from permbench.errors import PermbenchError
-from permbench.records import Measure
 from permbench.report import findings
 from permbench.report.formats import FILES, render, write_file
-from permbench.report.tables import DASH
-from permbench.report.text_tables import escape_markdown, pipe_table
+from permbench.report.headline import headline
 
 PICTURE = "quality.png"
 _HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*?(?=<!-- /headline -->)", re.DOTALL)
@@ -38,7 +34,7 @@ def derived_texts(root: Path) -> dict[Path, str]:
     readme = root.resolve().parent / "README.md"
     if readme.is_file() and (board := boards.get(root / BOARD_PROFILE)):
         text = readme.read_text(encoding="utf-8")
-        texts[readme] = _HEADLINE.sub(lambda _: _headline(board), text)
+        texts[readme] = _HEADLINE.sub(lambda _: f"\n{headline(board.rows)}\n\n", text)
     return texts
 
 
@@ -52,33 +48,6 @@ def regenerate(root: Path) -> list[Path]:
     for path, content in files.items():
         write_file(path, content)
     return list(files)
-
-
-def _headline(board: Board) -> str:
-    """A line for each standing: the mean of its floor, and that of its first method."""
-    lines = []
-    for standing in standings_of(grids_of(board.rows)):
-        measure = standing.ranking
-        placed = {one.name: one for one in standing.places if measure.key in one.samples}
-        if placed:
-            floor, first = placed.get(standing.suite.floor), next(iter(placed.values()))
-            cells = [
-                str(standing.tasks),
-                measure.heading,
-                *(_mean(p, measure) for p in (floor, first)),
-            ]
-            name = ", ".join([standing.suite.name, *standing.league.words])
-            lines.append([escape_markdown(cell) for cell in (name, *cells)])
-    headings = ["Suite", "Tasks", "Measure", "Floor", "First in the standing"]
-    return f"\n{pipe_table(headings, lines)}\n\n"
-
-
-def _mean(place: Place | None, measure: Measure) -> str:
-    if place is None:
-        return DASH
-    found = place.samples[measure.key].estimate
-    margin = "" if found.margin is None else f" ± {measure.spell(found.margin, found.mean)}"
-    return f"{place.name}: {measure.spell(found.mean)}{margin}"
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import pytest
 from permbench.board.grids import grids_of
 from permbench.board.loading import load_board
 from permbench.errors import PermbenchError
+from permbench.report.headline import headline
 from permbench.report.regenerate import derived_texts, regenerate
 from permbench.report.site.overview import fullest
 
@@ -27,9 +28,17 @@ def test_one_command_writes_the_tables_the_findings_the_picture_and_the_headline
     text = readme.read_text()
     assert text.startswith("Before\n<!-- headline -->\n")
     assert text.endswith("<!-- /headline -->\nAfter\n")
-    assert "| sort | 2 | Kendall's tau, higher is better | – | a: 0.600 ± 1.271 |" in text
+    assert "| sort | mean of 2 | Kendall's tau | – | a: 0.600 ± 1.271 | – | – |" in text
     assert "\nold\n" not in text
     assert all(path.read_text() == text for path, text in derived_texts(root).items())
+
+
+def test_the_headline_sets_the_best_of_any_division_beside_the_best_cited_figure():
+    board = load_board([], published=True, tasks=["multi-mnist"])
+    means = [(row.estimates["pc"].mean, row.method) for row in board.rows if row.job.n == 15]
+    (line,) = headline(board.rows).splitlines()[2:]
+    assert "{1}: {0:.3f} ±".format(*max(means)) in line and "(open division)" in line
+    assert line.endswith("| Error-free swaps: 0.825 † |")
 
 
 def test_the_picture_shows_the_tables_with_the_most_results(tmp_path, save, seeds):

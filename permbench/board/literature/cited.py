@@ -41,10 +41,14 @@ def cited_beside(grid: Grid) -> list[Cited]:
     data = {name for row in grid.rows for name in row.job.conditions.get("data", ())}
     return [
         one
-        for one in _read(published_root() / "cited.toml")
+        for one in cited_figures()
         if (not one.data or data.intersection(one.data))
         and one.figures.keys() & grid.columns.keys()
     ]
+
+
+def cited_figures() -> list[Cited]:
+    return _read(published_root() / "cited.toml")
 
 
 @cache
