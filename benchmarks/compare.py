@@ -1,6 +1,17 @@
 """Compares the working tree with a base commit on the asv suite.
 
-Exits with 1 if a benchmark is slower or broken, and with 2 if no comparison was possible.
+Exits with 1 if a benchmark is slower or broken, and with 2 if no comparison was possible. With no
+earlier commit, it only checks that each benchmark runs.
+
+The working tree's suite runs on both sides, each from a copy under .asv/gate/, so editing a
+benchmark is not taken for a change in speed. One that the base cannot run is `new`. The sides take
+turns on one core, a few milliseconds at a time, since a shared machine's speed drifts within the
+whole passes of `asv continuous`. The ratio is the median over these pairs, in CPU time. One above
+1.1, or that looks faster, is measured again in fresh processes, for up to five rounds.
+
+Slowdowns under a fifth pass, and so do several in separate changes: asv's history shows those. A
+slower function shows only in a benchmark that it dominates. Waiting, subprocesses, GPUs and
+upgrades of libraries are not measured.
 """
 
 import argparse
@@ -82,7 +93,11 @@ def explain(results: Sequence[Result]) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("python -m benchmarks.compare", description=__doc__)
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.compare",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument(
         "--base", metavar="REF", help="by default where HEAD left origin/main, or else HEAD~1"
     )
