@@ -4,7 +4,8 @@ python -m benchmarks.tables rivals FOLDER   beside LightGBM and ridge regression
 python -m benchmarks.tables labels          the nine usual label-ranking sets, over ten folds
 python -m benchmarks.tables scaling         100,000 and a million rows, with a large category
 
-FOLDER holds f1.csv, and rank.train and rank.test with their .query files: see results/measurements.md.
+FOLDER holds f1.csv, and rank.train and rank.test with their .query files, which
+results/measurements.md describes.
 """
 
 import argparse
