@@ -185,13 +185,21 @@ def _row_faults(row: Row, published: list[Row]) -> Iterator[str]:
         others = published if row.source == "local" else []
         counts = Counter(len(one.records) for one in others if one.job.profile == job.profile)
         usual = [count for count, _ in counts.most_common() if count][:1]
-        wanted = range(max(load_profile(job.profile).seeds, len(seeds), *usual))
+        least = [] if _draws_nothing(row) else [load_profile(job.profile).seeds, *usual]
+        wanted = range(max([len(seeds), *least]))
         if absent := sorted(set(wanted) - set(seeds)):
             command = re.sub(r" --seeds \d+$", "", job.command) + f" --seeds {len(wanted)}"
             named = ", ".join(map(str, absent[:3])) + f" and {len(absent) - 3} more" * (
                 len(absent) > 3
             )
             yield f"{cell} lacks seed {named}. Run: {command}"
+
+
+def _draws_nothing(row: Row) -> bool:
+    """An untrained method whose seeds agree exactly. More of them would only repeat it."""
+    first, *others = row.records
+    alike = bool(others) and all(one.metrics == first.metrics for one in others)
+    return alike and first.details.get("weights") == 0
 
 
 def _copied_seeds(row: Row) -> Iterator[str]:

@@ -131,6 +131,18 @@ def test_real_answers_never_break_a_bound(n, generator):
         assert impossibilities(score(predicted, [orders[0]] * 4, ties), n, 1e-9) == []
 
 
+@pytest.mark.parametrize(
+    ("scores", "weights", "enough"),
+    [([0.5, 0.5], 0, True), ([0.5], 0, False), ([0.5, 0.51], 0, False), ([0.5, 0.5], 9, False)],
+)
+def test_two_seeds_do_for_an_untrained_method_if_they_agree(
+    tmp_path, save, seeds, scores, weights, enough
+):
+    mine = seeds("mine", scores, details={"weights": weights})
+    faults = validate(save(tmp_path / "run", mine)).faults
+    assert any("lacks seed" in fault for fault in faults) != enough
+
+
 def test_a_tracker_needs_as_many_seeds_as_the_board_has(tmp_path, save, seeds, publish):
     task = "ants:p_obs=0.01"
     publish(seeds("old", np.linspace(0.4, 0.6, 30).tolist(), task=task))
