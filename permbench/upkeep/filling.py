@@ -11,7 +11,7 @@ from permbench.board.loading import read_rows, run_folders
 from permbench.board.validation import record_faults
 from permbench.errors import PermbenchError
 from permbench.plugins import tuned
-from permbench.records import USUAL_SHARE, USUAL_TRIALS, Record
+from permbench.records import USUAL_SHARE, USUAL_TRIALS, Record, specs
 from permbench.records.store import file_name, read_folder
 from permbench.records.timings import read_timings, write_timings
 from permbench.report.formats import write_file
@@ -148,9 +148,11 @@ class Upkeep:
         untuned = defaultdict(list)
         for one in filled:
             if one.cell.info.tuned is False and not one.cell.jobs[0].skip:
-                untuned[one.cell.info.method.label].append(one)
+                job = one.cell.info  # rows that share a training share its settings
+                untuned[specs.without(job.method.label, *job.predict_only)].append(one)
         for method, group in untuned.items():
-            tasks, profile = [one.cell.info.task.label for one in group], group[0].entry.profile
+            tasks = list(dict.fromkeys(one.cell.info.task.label for one in group))
+            profile = group[0].entry.profile
             out = self._work / "tuning" / profile.name
             yield plan_search(tasks, [method], profile, USUAL_TRIALS, USUAL_SHARE, out)
 

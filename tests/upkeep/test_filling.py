@@ -119,6 +119,16 @@ def test_whole_cells_are_published_when_it_is_stopped_and_it_goes_on(cli, declar
     assert rows() == [("belief-matrix", 2), ("carry", 2)]
 
 
+def test_rows_that_share_a_training_are_tuned_once(cli, declare, monkeypatch):
+    monkeypatch.setattr(tuned, "places", lambda source: [])
+    searched = []
+    monkeypatch.setattr(filling, "_ship", lambda search, _: searched.append(search))
+    monkeypatch.setattr(filling, "execute", lambda *_: None)
+    declare('[[cells]]\nprofile = "quick"\ntasks = ["tsp"]\nmethods = ["pointer:beam=1,2"]')
+    cli("board", *SERIAL)
+    assert len(searched) == 1
+
+
 @pytest.mark.slow
 def test_an_untuned_method_is_tuned_and_its_settings_are_shipped(cli, declare, monkeypatch):
     shipped = Path("shipped.json")
