@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 
 from permbench.board import board_of, load_board
+from permbench.board.comparison import compare
+from permbench.board.grids import grids_of
 from permbench.board.literature.claims import read_literature
+from permbench.board.literature.rules import RULES
 from permbench.board.suites import suites
 from permbench.board.validation import record_faults, validate
 from permbench.profiles import load_profile
@@ -115,6 +118,21 @@ def test_each_claim_names_methods_and_tasks_of_the_standard_board():
                 job.n for job in jobs if job.method.label == method and matches(job.task, task)
             ]
             assert found == [n], (method, task)
+
+
+@pytest.mark.slow
+def test_each_case_between_two_methods_is_decided_as_compare_decides_it():
+    board, cited = load_board([RESULTS / "standard"]), read_literature(RESULTS)
+    grids = [grid for grid in grids_of(board.rows) if not grid.league.words]
+    verdicts = {"for": "win", "against": "loss", "undecided": "tie"}
+    ours, theirs = [], []
+    for claim in (claim for claim in cited.claims if claim.rule in ("beats", "ordered")):
+        for case in (case for grid in grids for case in RULES[claim.rule](claim, grid, cited)):
+            first, second = case.rows
+            contests = compare(board, first.method, second.method, [claim.measure]).contests
+            ours.append(verdicts[case.outcome])
+            theirs += [one.verdict for one in contests if one.first is first]
+    assert ours == theirs and set(ours) == set(verdicts.values())
 
 
 def test_the_published_files_stay_under_15_mb():
