@@ -110,7 +110,7 @@ def test_a_wide_search_finds_the_end_of_the_likeliest_path_of_jumps():
 
     features = 3 * torch.randn(3, 4, 8)
     for items, predicted in zip(features, method.predict(features), strict=True):
-        paths = jump(items, 8)[:, None] + torch.stack([jump(items[move], 2) for move in moves])
+        paths = jump(items, 7)[:, None] + torch.stack([jump(items[move], 2) for move in moves])
         first, second = divmod(int(paths.argmax()), 24)
         assert predicted.argsort().equal(moves[first][moves[second]])
 

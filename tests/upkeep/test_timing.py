@@ -60,10 +60,12 @@ def as_if_from_a_gpu():
         path.write_bytes(to_json(replace(one, timings=timings, provenance={"device": "H100"})))
 
 
-@pytest.mark.parametrize("task", ["multi-mnist:n=3", "label-ranking:dataset=iris"])
+@pytest.mark.parametrize("task", ["multi-mnist:n=3", "lists:file=table.csv"])
 def test_it_scales_to_the_whole_job_even_one_that_stops_early(cli, ran, task):
+    lines = (f"{at // 3},{at % 3 + 1},{at * 7 % 11}\n" for at in range(300))
+    Path("table.csv").write_text("list,rank,size\n" + "".join(lines))
     (whole,) = ran(task)
-    assert (whole.scores["train_s"][0] < 100) == ("iris" in task)
+    assert (whole.scores["train_s"][0] < 100) == ("lists" in task)
     as_if_from_a_gpu()
     assert cli("time", "out")[0] == 0
     (timed,) = rows()

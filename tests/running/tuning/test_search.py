@@ -169,7 +169,7 @@ def test_shipped_settings_are_the_defaults_or_beat_them_in_both_rounds():
     changed = [one for one in entries if one.chosen != one.search["trials"][0]["params"]]
     assert changed
     for entry in changed:
-        sign = {"pac": 1, "brier": -1}[entry.search["metric"]]
+        sign = {"pac": 1, "kendall": 1, "brier": -1, "nll": -1, "gap": -1}[entry.search["metric"]]
         for trials in (entry.search["trials"], entry.search["confirmation"]["trials"]):
             chosen = next(one for one in trials if one["params"] == entry.chosen)
             assert sign * chosen["score"] > sign * trials[0]["score"], entry.key
