@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from permbench.ordering import LogUniform
 from permbench_methods.ordering.sequences.pointer_network import PointerNetwork
 from permbench_methods.shared.decoding import chosen
 
@@ -35,6 +36,7 @@ class SoftRankDiffusion(PointerNetwork):
     any_length = True
     stochastic = True
     predict_only = ("beam", "by_cost")
+    search_space = {"noise": LogUniform(0.25, 4)}
 
     @dataclass(frozen=True)
     class Params(PointerNetwork.Params):
