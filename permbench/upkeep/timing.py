@@ -1,10 +1,12 @@
 """The timing pass: each row's job, sampled and scaled, one after another on one CPU core."""
 
+import gc
 import shlex
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
 
 from permbench.board.rows import Row
@@ -16,14 +18,16 @@ from permbench.records import Record, now
 from permbench.records.timings import Timing, read_timings, write_timings
 from permbench.running.execution.isolation import isolated
 from permbench.running.execution.options import THREADS
+from permbench.running.execution.peak_memory import keep_freed_memory
 from permbench.running.execution.progress import counted
 from permbench.running.execution.provenance import provenance
 from permbench.running.plan import Job, plan_jobs
 from permbench.text import printable, say
 from permbench.upkeep.declared import stands_for
+from permbench.upkeep.steadiness import Steadiness
 
 #: A row's seeds are timed in turn, until there are so many or they have taken so long.
-_MOST_SEEDS, _ENOUGH_S = 3, 1.0
+_MOST_SEEDS, _ENOUGH_S = 10, 1.0
 _LINE_GAP_S = 30
 
 
@@ -35,13 +39,15 @@ def time_rows(rows: Sequence[Row], folder: Path, *, force: bool = False) -> int:
     done = set() if force else {key for key, one in timings.items() if one.machine == machine}
     wanted = [row for row in rows if row.status == "ok" and row.job.revision not in done]
     say([f"Timing {counted(len(wanted), 'row')} on one core. Keep the machine idle."])
+    keep_freed_memory()  # as a worker does
+    steadiness = Steadiness()
     for index, row in enumerate(wanted):
         if time.monotonic() - shown > _LINE_GAP_S:
             say([f"{index}/{len(wanted)} rows timed"])
             shown = time.monotonic()
         cell = row.job.title.rpartition(", seed")[0]
         try:
-            seconds = _seconds_by_seed(row, folder)
+            seconds = _seconds_by_seed(row, folder, steadiness)
         except Exception as error:  # a method may raise anything
             say([printable(f"{cell} is not timed: {error}")])
             failures += 1
@@ -52,7 +58,7 @@ def time_rows(rows: Sequence[Row], folder: Path, *, force: bool = False) -> int:
     return failures
 
 
-def _seconds_by_seed(row: Row, folder: Path) -> dict[int, dict[str, float]]:
+def _seconds_by_seed(row: Row, folder: Path, steadiness: Steadiness) -> dict[int, dict[str, float]]:
     jobs, seconds = _jobs_of(row, folder), {}
     started = time.monotonic()
     for record in row.records[:_MOST_SEEDS]:
@@ -60,7 +66,7 @@ def _seconds_by_seed(row: Row, folder: Path) -> dict[int, dict[str, float]]:
         edited = job and row.source == "local" and job.info.inputs != record.job.inputs
         if job is None or edited or not stands_for(record, job):
             raise PermbenchError("its code, settings or data have changed. Run it again first.")
-        seconds[record.job.seed] = _seconds(job, record)
+        seconds[record.job.seed] = steadiness.take(partial(_seconds, job, record))
         if time.monotonic() - started > _ENOUGH_S:
             break
     return seconds
@@ -89,7 +95,17 @@ def _seconds(job: Job, record: Record) -> dict[str, float]:
         dataset.fetch()
     with exclusively(), redirect_stdout(sys.stderr):
         method, params, options = job.load_method()
-        with isolated(job.info.seed, gpu=False), job.data_unchanged():
+        with isolated(job.info.seed, gpu=False), job.data_unchanged(), _heap_frozen():
             context = Context(job.info.seed, job.info.split, options, tested=job.build_tested())
             seconds = method.family.runner.time(job.build_task(), method, params, context, record)
     return {key: float(f"{value:.4g}") for key, value in seconds.items()}
+
+
+@contextmanager
+def _heap_frozen() -> Iterator[None]:
+    """Searching a whole board's records for garbage takes as long as a sample."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
