@@ -72,7 +72,8 @@ class Grid:
         """A name, such as a data set's, speaks for itself."""
         value = self.columns[task]
         named = value[:1].isalpha() and value not in ("none", "true", "false")
-        return "result" if not self.axis else value if named else f"{self.axis}={value}"
+        unset = list(self.columns.values()) == ["none"]  # as `dataset` is, with a user's file
+        return "result" if unset or not self.axis else value if named else f"{self.axis}={value}"
 
     def scored(self, task: str) -> list[Row]:
         rows = (line.get(task) for line in self.lines.values())

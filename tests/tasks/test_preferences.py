@@ -207,3 +207,9 @@ def test_plackett_luce_has_the_published_likelihood(real_data, name, kind, publi
     ranks, top, counts = map(torch.tensor, (ballots.places, ballots.top, ballots.counts))
     log_p = PlackettLuce.fit(ranks, top, counts).log_prob(ranks, top)
     assert -np.average(log_p, weights=counts) == pytest.approx(published, abs=0.02)
+
+
+def test_the_table_of_a_users_file_names_no_data_set(cli, file):
+    run = "run", "--profile", "smoke", "--task", file(), "--method", "uniform"
+    status, table, _ = cli(*run, "--executor", "serial")
+    assert status == 0 and "result" in table.split() and "dataset" not in table
