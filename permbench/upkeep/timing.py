@@ -67,7 +67,9 @@ def _seconds_by_seed(row: Row, folder: Path, steadiness: Steadiness) -> dict[int
         if job is None or edited or not stands_for(record, job):
             raise PermbenchError("its code, settings or data have changed. Run it again first.")
         seconds[record.job.seed] = steadiness.take(partial(_seconds, job, record))
-        if time.monotonic() - started > _ENOUGH_S:
+        # A short job gets a second seed, and so an interval, however long it took to load.
+        enough = len(seconds) > 1 or seconds[record.job.seed]["runtime_s"] > _ENOUGH_S
+        if enough and time.monotonic() - started > _ENOUGH_S:
             break
     return seconds
 

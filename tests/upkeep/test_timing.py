@@ -10,6 +10,7 @@ import pytest
 from permbench.board import load_board
 from permbench.records import to_json
 from permbench.records.store import read_folder
+from permbench.records.timings import read_timings
 
 SERIAL = ("--executor", "serial")
 TICKING = """
@@ -76,6 +77,20 @@ def test_it_scales_to_the_whole_job_even_one_that_stops_early(cli, ran, task):
     assert timed.hardware == whole.hardware and "job_s" not in timed.scores
     assert timed.scores["kendall"] == whole.scores["kendall"]
     assert "scaled from a sample" in cli("report", "out", "--format", "markdown")[1]
+
+
+@pytest.mark.parametrize(("runtime_s", "seeds"), [(0.2, 2), (60.0, 1)])
+def test_a_short_job_that_is_slow_to_load_gets_two_seeds(cli, ran, monkeypatch, runtime_s, seeds):
+    def slowly(job, record):
+        time.sleep(0.6)
+        return {"runtime_s": runtime_s}
+
+    ran("multi-mnist:n=3", "--seeds", "3")
+    monkeypatch.setattr("permbench.upkeep.timing._ENOUGH_S", 0.5)
+    monkeypatch.setattr("permbench.upkeep.timing._seconds", slowly)
+    assert cli("time", "out")[0] == 0
+    (timing,) = read_timings(Path("out")).values()
+    assert len(timing.seconds) == seeds
 
 
 def test_a_row_that_was_tested_on_another_task_is_timed_on_that(cli, ran):
