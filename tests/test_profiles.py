@@ -53,3 +53,4 @@ def test_the_diffsort_profile_is_the_published_protocol():
         0,
     )
     assert settings.lr == pytest.approx(10**-3.5) and settings.select_every == 1000
+    assert settings.schedule == "constant"

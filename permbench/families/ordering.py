@@ -17,7 +17,7 @@ class OrderingSettings:
     #: About how many items are encoded in each step and shared by its sequences; 0 shares none.
     pool: int
     lr: float
-    schedule: Literal["one-cycle", "constant"]
+    schedule: Literal["one-cycle", "warm-up", "constant"]
     test_size: int
     #: Steps between validations, after which the best weights are tested; 0 tests the last.
     select_every: int

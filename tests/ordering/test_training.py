@@ -7,7 +7,11 @@ import torch
 from torch import nn
 
 from permbench.errors import InvalidAnswer
+from permbench.families import Context
 from permbench.ordering import OrderingMethod, encoders, ranks_of
+from permbench.ordering.training.loop import Training
+from permbench.profiles import load_profile
+from permbench.running.plan import plan_jobs
 
 TASK = "multi-mnist:n=4"
 
@@ -72,6 +76,27 @@ def test_every_hook_works_and_is_marked(train):
     assert outcome.curves["updates"][-1] == [21, 21]
     assert outcome.curves["lr"][-1] == [21, 1e-4]
     assert train(TASK, Plain).marks == []
+
+
+def test_a_warm_up_rises_and_then_stays(train):
+    rates = dict(train(TASK, Hooked, steps=20, schedule="warm-up").curves["lr"])
+    expected = [1 / 6, 3 / 6, 5 / 6] + [1] * 17
+    assert [rates[step + 1] / 1e-4 for step in range(20)] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(("change", "survives"), [("", True), ('schedule = "constant"', False)])
+def test_the_paper_profile_keeps_its_encoder_alive(tmp_path, change, survives):
+    path = tmp_path / "mine.toml"
+    path.write_text(f'extends = "paper"\n[ordering]\ndata = "offline"\nbatch = 8\n{change}')
+    (job,) = plan_jobs(["multi-mnist:n=5"], ["lehmer"], load_profile(str(path)), seeds=1).jobs
+    job.datasets[0].fetch()
+    task, (method, params, options) = job.build_task(), job.load_method()
+    training = Training(task, method, params, Context(0, "validation", options))
+    for step in range(10):
+        training.stepper.step(step)
+    numbers = task.sample("validation", 8, torch.Generator().manual_seed(0)).items.flatten(0, 1)
+    alive = (training.model.encoder(numbers) > 0).any(dim=0).sum()
+    assert (alive > 45) == survives
 
 
 def test_a_seed_decides_the_result_but_not_the_test_set(train):

@@ -15,12 +15,14 @@ _WARM_UP_SHARE = 0.15
 
 
 def lr_factor(schedule: str, step: int, steps: int) -> float:
-    """One-cycle rises linearly to 1, then falls along a cosine to 0."""
+    """Warm-up rises linearly to 1. One-cycle does too, and then falls along a cosine to 0."""
     if schedule == "constant":
         return 1.0
     position = (step + 0.5) / steps
     if position < _WARM_UP_SHARE:
         return position / _WARM_UP_SHARE
+    if schedule == "warm-up":
+        return 1.0
     return (1 + math.cos(math.pi * (position - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE))) / 2
 
 
