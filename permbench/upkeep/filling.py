@@ -12,7 +12,7 @@ from permbench.board.validation import record_faults
 from permbench.errors import PermbenchError
 from permbench.plugins import tuned
 from permbench.records import USUAL_SHARE, USUAL_TRIALS, Record, specs
-from permbench.records.store import file_name, read_folder
+from permbench.records.store import Store, file_name, read_folder
 from permbench.records.timings import read_timings, write_timings
 from permbench.report.formats import write_file
 from permbench.report.regenerate import regenerate
@@ -55,7 +55,7 @@ class Upkeep:
         return [one for one in self.filled if one.want]
 
     def changes(self) -> str:
-        before = {one.job.key: one for some in self._stored.values() for one in some.values()}
+        before = self._published
         after = {record.job.key: record for one in self.filled for record in one.records}
         new = sum(before.get(key) != record for key, record in after.items())
         gone = len(before.keys() - after.keys())
@@ -90,8 +90,8 @@ class Upkeep:
             for entry in entries:
                 for search in self._searches(pending(entry)) if tune else ():
                     _ship(search, options)
-                if jobs := [job for one in pending(entry) for job in one.cell.jobs]:
-                    execute(jobs, self._work / entry.profile.name, options)
+                if cells := pending(entry):
+                    self._run(cells, Store(self._work / entry.profile.name), options)
         finally:  # whole cells are worth publishing, even if the rest was stopped
             self.filled = self._survey(self._entries) if entries else self.filled
             self._publish()
@@ -125,11 +125,15 @@ class Upkeep:
     def _profiles(self) -> set[str]:
         return {entry.profile.name for entry in self._entries}
 
+    @property
+    def _published(self) -> dict[str, Record]:
+        return {one.job.key: one for some in self._stored.values() for one in some.values()}
+
     def _read_stored(self) -> dict[str, dict[Path, Record]]:
         return {path.parent.name: read_whole(path.parent) for path in self._root.glob("*/records")}
 
     def _survey(self, entries: Sequence[Entry]) -> list[Filled]:
-        published = {one.job.key: one for some in self._stored.values() for one in some.values()}
+        published = self._published
         ran = [_sound(self._work / name) for name in {entry.profile.name for entry in entries}]
         given: dict[str, set[str]] = defaultdict(set)
         for record in published.values():
@@ -143,6 +147,15 @@ class Upkeep:
                 best = min(offers, key=want)
                 found.setdefault(cell.info.key, Filled(entry, cell, best, want(best)))
         return list(found.values())
+
+    def _run(self, cells: Sequence[Filled], store: Store, options: ExecutionOptions) -> None:
+        """A cell that lacks only some seeds keeps the others, if today's code made them."""
+        published = self._published
+        for job in (job.info for one in cells if one.want is Want.RECORDS for job in one.cell.jobs):
+            record = published.get(job.key)
+            if record and record.job.inputs == job.inputs and not store.fresh(job):
+                store.save(record)
+        execute([job for one in cells for job in one.cell.jobs], store.folder, options)
 
     def _searches(self, filled: Sequence[Filled]) -> Iterator[Search]:
         untuned = defaultdict(list)

@@ -1,6 +1,7 @@
 """`permbench board` on a toy board, with real jobs."""
 
 import json
+import lzma
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -92,6 +93,21 @@ def test_records_are_adopted_by_version_and_not_by_fingerprint(cli, declare, cha
     assert cli("board", "--adopt", "mine", "--no-run")[0] == 0
     assert Path("results/smoke/records").exists() == adopted
     assert ("not run" in Path("results/lacking.md").read_text()) != adopted
+
+
+@pytest.mark.parametrize(("edited", "running"), [(False, "1 job"), (True, "3 jobs")])
+def test_more_seeds_keep_those_that_the_same_code_made(cli, declare, edited, running):
+    declare(CARRY + "seeds = 2")
+    cli("board", "--no-time", *SERIAL)
+    shutil.rmtree("runs")
+    if edited:
+        (pack,) = Path("results/smoke/records").iterdir()
+        fingerprint = load_board([Path("results")]).rows[0].job.method.fingerprint.encode()
+        content = lzma.decompress(pack.read_bytes()).replace(fingerprint, b"0" * len(fingerprint))
+        pack.write_bytes(lzma.compress(content))
+    declare(CARRY + "seeds = 3")
+    assert f"Running {running}" in cli("board", "--no-time", *SERIAL)[2]
+    assert rows() == [("carry", 3)]
 
 
 def test_undeclared_records_are_retired_and_not_lost(cli, declare):
