@@ -342,7 +342,8 @@ def test_the_whole_published_site_is_light_fits_a_phone_and_exports_tables_that_
     assert {row["source"] for row in json.loads(Path("site/rows.json").read_text())} == {
         "published"
     }
-    assert "What is missing" in Path("site/findings.html").read_text()
+    whole = (published_root() / "lacking.md").read_text().endswith("Nothing.\n")
+    assert ("What is missing" in Path("site/findings.html").read_text()) != whole
     assert Path("site/index.html").read_text().count('class="sketch"') >= 1
     assert "neighbours" in Path("site/method-pointer.html").read_text()
     assert max(path.stat().st_size for path in Path("site").glob("*.html")) < 1e6
