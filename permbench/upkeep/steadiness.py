@@ -1,6 +1,6 @@
 """Keeping a short measurement out of the spells in which even an idle machine is slower.
 
-On a shared host, such a spell costs about a third and lasts about a second, as long as a sample.
+On a shared host, such a spell can halve the speed, and outlasts a sample.
 """
 
 import statistics
