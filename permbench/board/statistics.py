@@ -213,10 +213,11 @@ def leaders(
 ) -> set[Key]:
     """The best mean and those that follow it, down to the first that it `beats`.
 
-    `sign` is 1 where higher is better and -1 where lower is. What cannot be tested takes no part.
+    `sign` is 1 where higher is better and -1 where lower is. What cannot be tested is never
+    among them, and if it has the best mean then nothing is.
     """
     means = {k: sign * one.mean for k, one in samples.items() if one.estimate.margin is not None}
-    if len(means) < 2:
+    if len(means) < 2 or max(means.values()) < max(sign * one.mean for one in samples.values()):
         return set()
     best, *others = sorted(means, key=lambda key: -means[key])
     behind = (key for key in others if means[key] < means[best] and beats(best, key))

@@ -53,9 +53,11 @@ def test_pairing_finds_a_steady_lead_that_overlapping_intervals_hide():
     assert leaders(entries, -1) == {1}
 
 
-def test_one_seed_is_never_marked_and_takes_no_mark_from_others():
+def test_one_seed_is_never_marked_and_where_it_leads_nothing_is():
     assert leaders(samples([0.9], [0.9], [0.89]), 1) == set()
-    assert leaders(samples([0.9], [0.7, 0.8], [0.8, 0.71]), 1) == {1, 2}
+    entries = samples([0.9], [0.7, 0.8], [0.8, 0.71])
+    assert leaders(entries, 1) == set()
+    assert leaders(entries, -1) == {1, 2}
 
 
 def test_an_erratic_method_is_not_marked_below_one_that_is_clearly_behind():
