@@ -28,7 +28,7 @@ class Want(IntEnum):
 
 @dataclass(frozen=True)
 class Cell:
-    """One method on one task. Its seeds come and go together, as only those of one code average."""
+    """One method on one task."""
 
     jobs: list[Job]
 
@@ -41,15 +41,14 @@ class Cell:
         return suite_of(self.info.task).name
 
     def filled_from(self, records: Mapping[str, Record]) -> list[Record]:
-        """A valid record for each seed, from `records` by key; or none at all."""
+        """Its valid ones among `records`, by key; or none, if more than one code made them."""
         found = [(job, records.get(job.info.key)) for job in self.jobs]
         valid = [_described(one, job.info) for job, one in found if one and stands_for(one, job)]
-        whole = len(valid) == len(found) and all(x.job.inputs == valid[0].job.inputs for x in valid)
-        return valid if whole else []
+        return valid if all(one.job.inputs == valid[0].job.inputs for one in valid) else []
 
     def want(self, records: Sequence[Record], elsewhere: Collection[str]) -> Want:
         """`elsewhere` are the measures that its method is known to give."""
-        if not records:
+        if len(records) < len(self.jobs):
             return Want.RECORDS
         if records[0].status == "skipped":
             return Want.NOTHING

@@ -17,6 +17,7 @@ from permbench.records.timings import read_timings, write_timings
 from permbench.report.formats import write_file
 from permbench.report.regenerate import regenerate
 from permbench.running.execution import ExecutionOptions, execute
+from permbench.running.execution.interrupts import interruptible
 from permbench.running.execution.progress import counted, duration
 from permbench.running.tuning.search import Search, plan_search
 from permbench.text import say
@@ -35,6 +36,13 @@ class Filled:
     records: list[Record]
     want: Want
 
+    @property
+    def reusable(self) -> list[Record]:
+        """A cell that lacks only some seeds keeps the others, if today's code made them."""
+        inputs = {job.info.key: job.info.inputs for job in self.cell.jobs}
+        same = [one for one in self.records if one.job.inputs == inputs[one.job.key]]
+        return same if self.want is Want.RECORDS else []
+
 
 class Upkeep:
     """The board in `root`. Jobs run in `work`, where they resume; `adopt` are other runs."""
@@ -47,8 +55,7 @@ class Upkeep:
             )
         self._root, self._work, self._entries = root, work, read_entries(root)
         self._adopted = [_sound(run) for folder in adopt for run in run_folders(folder)]
-        self._stored = self._read_stored()
-        self.filled = self._survey(self._entries)
+        self._look()
 
     @property
     def lacking(self) -> list[Filled]:
@@ -67,7 +74,8 @@ class Upkeep:
         """What `fill` would do, with rough times on one core."""
         lines, total = [], 0.0
         for words, group in _grouped(list(filter(chosen, self.lacking))):
-            jobs = [job for one in group for job in one.cell.jobs]
+            done = {record.job.key for one in group for record in one.reusable}
+            jobs = [job for one in group for job in one.cell.jobs if job.info.key not in done]
             jobs += [job for search in self._searches(group) for job in search.jobs] if tune else []
             seconds = sum(job.cpu_seconds for job in jobs)
             lines.append(f"{words} About {duration(seconds)}.")
@@ -91,17 +99,20 @@ class Upkeep:
                 for search in self._searches(pending(entry)) if tune else ():
                     _ship(search, options)
                 if cells := pending(entry):
-                    self._run(cells, Store(self._work / entry.profile.name), options)
+                    _run(cells, Store(self._work / entry.profile.name), options)
         finally:  # whole cells are worth publishing, even if the rest was stopped
-            self.filled = self._survey(self._entries) if entries else self.filled
+            if entries:
+                self._look()
             self._publish()
 
     def time(self) -> None:
         """The timing pass. Times from other hardware are all taken again."""
         try:
-            for folder in run_folders(self._root):
-                time_rows(read_rows([folder], "published")[0], folder)
+            with interruptible():
+                for folder in run_folders(self._root):
+                    time_rows(read_rows([folder], "published")[0], folder)
         finally:
+            self._look()
             self._publish()
 
     @property
@@ -129,6 +140,11 @@ class Upkeep:
     def _published(self) -> dict[str, Record]:
         return {one.job.key: one for some in self._stored.values() for one in some.values()}
 
+    def _look(self) -> None:
+        """Again after long work, in which a pull or another command may have published."""
+        self._stored = self._read_stored()
+        self.filled = self._survey(self._entries)
+
     def _read_stored(self) -> dict[str, dict[Path, Record]]:
         return {path.parent.name: read_whole(path.parent) for path in self._root.glob("*/records")}
 
@@ -147,15 +163,6 @@ class Upkeep:
                 best = min(offers, key=want)
                 found.setdefault(cell.info.key, Filled(entry, cell, best, want(best)))
         return list(found.values())
-
-    def _run(self, cells: Sequence[Filled], store: Store, options: ExecutionOptions) -> None:
-        """A cell that lacks only some seeds keeps the others, if today's code made them."""
-        published = self._published
-        for job in (job.info for one in cells if one.want is Want.RECORDS for job in one.cell.jobs):
-            record = published.get(job.key)
-            if record and record.job.inputs == job.inputs and not store.fresh(job):
-                store.save(record)
-        execute([job for one in cells for job in one.cell.jobs], store.folder, options)
 
     def _searches(self, filled: Sequence[Filled]) -> Iterator[Search]:
         untuned = defaultdict(list)
@@ -186,6 +193,13 @@ class Upkeep:
         write_file(self._root / LACKING, self.lacking_text().encode())
         if any(wanted.values()):
             regenerate(self._root)
+
+
+def _run(cells: Sequence[Filled], store: Store, options: ExecutionOptions) -> None:
+    for record in (record for one in cells for record in one.reusable):
+        if not store.fresh(record.job):
+            store.save(record)
+    execute([job for one in cells for job in one.cell.jobs], store.folder, options)
 
 
 def _ship(search: Search, options: ExecutionOptions) -> None:

@@ -1,8 +1,8 @@
 """`permbench board` on a toy board, with real jobs."""
 
 import json
-import lzma
 import shutil
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from permbench.board.published import published_root
 from permbench.plugins import tuned
 from permbench.records import to_json
 from permbench.records.store import read_folder
-from permbench.upkeep import filling
+from permbench.upkeep import filling, timing
+from permbench.upkeep.packs import read_whole, replace_records
 
 SERIAL = ("--executor", "serial")
 CARRY = (
@@ -30,6 +31,10 @@ def declare(workdir):
 
 def rows(folder="results"):
     return [(row.method, len(row.records)) for row in load_board([Path(folder)]).rows]
+
+
+def with_method(record, **change):
+    return replace(record, job=replace(record.job, method=replace(record.job.method, **change)))
 
 
 def files():
@@ -87,9 +92,7 @@ def test_records_are_adopted_by_version_and_not_by_fingerprint(cli, declare, cha
     run = "run --profile smoke --task ants:p_obs=0.05:reliability=1 --method particle --out mine"
     cli(*run.split(), *SERIAL)
     ((path, one),) = read_folder(Path("mine")).records.items()
-    path.write_bytes(
-        to_json(replace(one, job=replace(one.job, method=replace(one.job.method, **change))))
-    )
+    path.write_bytes(to_json(with_method(one, **change)))
     assert cli("board", "--adopt", "mine", "--no-run")[0] == 0
     assert Path("results/smoke/records").exists() == adopted
     assert ("not run" in Path("results/lacking.md").read_text()) != adopted
@@ -101,13 +104,54 @@ def test_more_seeds_keep_those_that_the_same_code_made(cli, declare, edited, run
     cli("board", "--no-time", *SERIAL)
     shutil.rmtree("runs")
     if edited:
-        (pack,) = Path("results/smoke/records").iterdir()
-        fingerprint = load_board([Path("results")]).rows[0].job.method.fingerprint.encode()
-        content = lzma.decompress(pack.read_bytes()).replace(fingerprint, b"0" * len(fingerprint))
-        pack.write_bytes(lzma.compress(content))
+        stored = read_whole(Path("results/smoke"))
+        older = {one.job.key: with_method(one, fingerprint="older") for one in stored.values()}
+        replace_records(Path("results/smoke"), stored, older, Path("retired"))
     declare(CARRY + "seeds = 3")
     assert f"Running {running}" in cli("board", "--no-time", *SERIAL)[2]
     assert rows() == [("carry", 3)]
+
+
+def test_published_seeds_stay_while_more_are_lacking_and_are_not_forecast(
+    cli, declare, monkeypatch
+):
+    monkeypatch.setattr(filling, "duration", "{:.3g} s".format)
+    declare(CARRY + "seeds = 2")
+    two_seeds = cli("board", "--dry-run")[1].splitlines()[0]
+    cli("board", "--no-time", *SERIAL)
+    declare(CARRY + "seeds = 4")
+    assert cli("board", "--dry-run")[1].splitlines()[0] == two_seeds
+    cli("board", "--no-run")
+    assert rows() == [("carry", 2)] and not Path("runs/board/retired").exists()
+    assert "1 cell not run" in Path("results/lacking.md").read_text()
+
+
+def test_what_another_command_publishes_meanwhile_stays(cli, declare, monkeypatch):
+    declare(CARRY.replace("p_obs=0.05", "p_obs=0.03,0.05"))
+    execute = filling.execute
+
+    def beside_another(*arguments):
+        monkeypatch.setattr(filling, "execute", execute)
+        other = filling.Upkeep(Path("results"), Path("elsewhere"))
+        other.fill(lambda one: "0.03" in one.cell.info.task.label, arguments[-1], tune=False)
+        execute(*arguments)
+
+    monkeypatch.setattr(filling, "execute", beside_another)
+    cli("board", "--task", "ants:p_obs=0.05", "--no-time", *SERIAL)
+    assert rows() == [("carry", 1), ("carry", 1)]
+
+
+def test_a_terminated_timing_pass_publishes_what_it_has_timed(cli, declare, monkeypatch):
+    declare(CARRY.replace('"carry"', '"carry", "belief-matrix"'))
+    write_timings = timing.write_timings
+
+    def then_terminated(*arguments):
+        write_timings(*arguments)
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(timing, "write_timings", then_terminated)
+    assert cli("board", *SERIAL)[0] != 0
+    assert "The timing pass: 1 cell." in Path("results/lacking.md").read_text()
 
 
 def test_undeclared_records_are_retired_and_not_lost(cli, declare):
