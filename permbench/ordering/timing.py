@@ -1,10 +1,10 @@
 """What a job would take, from a few of its steps and test sequences."""
 
-import time
 from typing import Any
 
 import numpy as np
 
+from permbench import clock
 from permbench.families import Context
 from permbench.ordering.held_out import held_out, held_out_counts
 from permbench.ordering.model import Model
@@ -30,10 +30,10 @@ def time_training(
     taken = int(record.curves.get("validation loss", [[steps]])[-1][0])
     for _ in range(_WARM_STEPS):
         stepper.step(0)
-    started, stepper.batches_s = time.perf_counter(), 0.0
+    started, stepper.batches_s = clock.seconds(), 0.0
     for index in np.linspace(0, taken - 1, _TIMED_STEPS):  # a method may change as it goes on
         stepper.step(int(index))
-    seconds = {"train_s": time.perf_counter() - started, "batches_s": stepper.batches_s}
+    seconds = {"train_s": clock.seconds() - started, "batches_s": stepper.batches_s}
     training.model.eval().method.params = params
     return training.model, {key: one * taken / _TIMED_STEPS for key, one in seconds.items()}
 
@@ -48,9 +48,9 @@ def time_inference(model: Model, task: OrderingTask, split: str) -> float:
 
     for batch in held_out(task, split):
         if not enough(n := batch.items.shape[1]):
-            started = time.perf_counter()
+            started = clock.seconds()
             model.ranks(batch)
-            seconds[n] += time.perf_counter() - started
+            seconds[n] += clock.seconds() - started
             timed[n].append(len(batch))
         elif all(map(enough, counts)):
             break

@@ -1,13 +1,13 @@
 """The one replay loop: tell a tracker the events, time it, and take down its answers."""
 
 import random
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from permbench import clock
 from permbench.errors import InvalidAnswer
 from permbench.families import Context
 from permbench.tracking.events import Events, generator, likelihood
@@ -113,20 +113,20 @@ def _tell(method: Any, events: Events, mixes: np.ndarray, observations: np.ndarr
         (track, likelihood(n, shown, events.reliability, events.groups))
         for _, track, shown in observations.tolist()
     ]
-    began = time.perf_counter()
+    began = clock.seconds()
     for _, a, b in pairs:
         method.mix(a, b, events.p_swap)
     for track, values in seen:
         method.observe(track, values)
-    return time.perf_counter() - began
+    return clock.seconds() - began
 
 
 def _ask(state: Replay, events: Events, start: int, stop: int) -> None:
     n = events.truth.shape[1]
     if not revises(type(state.method)):
-        began = time.perf_counter()
+        began = clock.seconds()
         answer = state.method.marginals()
-        state.marginals_s += time.perf_counter() - began
+        state.marginals_s += clock.seconds() - began
         _score(state, events, checked_marginals(answer, n), start, stop)
     sizes = state.method.clique_sizes()
     if len(sizes):
@@ -138,11 +138,11 @@ def _ask(state: Replay, events: Events, start: int, stop: int) -> None:
 
 def _revise(state: Replay, events: Events, starts: list[int]) -> None:
     stops = [*starts[1:], len(events.truth)]
-    began = time.perf_counter()
+    began = clock.seconds()
     for step, marginals in enumerate(revised(state.method, starts)):
-        state.runtime_s += time.perf_counter() - began
+        state.runtime_s += clock.seconds() - began
         _score(state, events, marginals, starts[step], stops[step])
-        began = time.perf_counter()
+        began = clock.seconds()
 
 
 def _score(state: Replay, events: Events, marginals: np.ndarray, start: int, stop: int) -> None:

@@ -18,7 +18,7 @@ from permbench.records import Record, now
 from permbench.records.timings import Timing, read_timings, write_timings
 from permbench.running.execution.isolation import isolated
 from permbench.running.execution.options import THREADS
-from permbench.running.execution.peak_memory import keep_freed_memory
+from permbench.running.execution.peak_memory import keep_freed_memory, peak_memory
 from permbench.running.execution.progress import counted
 from permbench.running.execution.provenance import provenance
 from permbench.running.plan import Job, plan_jobs
@@ -97,7 +97,12 @@ def _seconds(job: Job, record: Record) -> dict[str, float]:
         dataset.fetch()
     with exclusively(), redirect_stdout(sys.stderr):
         method, params, options = job.load_method()
-        with isolated(job.info.seed, gpu=False), job.data_unchanged(), _heap_frozen():
+        with (
+            isolated(job.info.seed, gpu=False),
+            _heap_frozen(),
+            peak_memory(gpu=False),  # a job starts without spare memory, which costs it time
+            job.data_unchanged(),
+        ):
             context = Context(job.info.seed, job.info.split, options, tested=job.build_tested())
             seconds = method.family.runner.time(job.build_task(), method, params, context, record)
     return {key: float(f"{value:.4g}") for key, value in seconds.items()}

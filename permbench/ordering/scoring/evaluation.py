@@ -1,7 +1,6 @@
 """Testing a trained model on a held-out set."""
 
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from permbench import clock
 from permbench.errors import InvalidAnswer
 from permbench.families import Outcome
 from permbench.ordering.batches import Batch, joined, shuffles
@@ -30,10 +30,10 @@ def evaluate(model: Model, task: OrderingTask, split: str, device: str) -> Outco
         nonlocal seconds, uniform, likely
         for batch in held_out(task, split):
             moved = batch.to(device)
-            started = time.perf_counter()
+            started = clock.seconds()
             features = model.features(moved.items)
             ranks = model.ranks(moved, features).cpu()
-            seconds += time.perf_counter() - started
+            seconds += clock.seconds() - started
             if likely and batch.ranks is not None:
                 more = _surprises(model, moved, features)
                 surprises.extend(more)

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from permbench import clock
 from permbench.atomic import write_atomically
 from permbench.errors import InvalidAnswer
 from permbench.families import Context
@@ -177,14 +178,14 @@ class Training:
             )
             for name in ("train", "validation")
         )
-        method.progress, started = 1.0, time.perf_counter()
+        method.progress, started = 1.0, clock.seconds()
         method.fit(*splits)
-        self.history = History(1, 1, time.perf_counter() - started, stopped=True)
+        self.history = History(1, 1, clock.seconds() - started, stopped=True)
         self._note_logged()
 
     def _take_steps(self, stop: int, *, timed: bool) -> None:
         history, stepper = self.history, self.stepper
-        started, stepper.batches_s = time.perf_counter(), 0.0
+        started, stepper.batches_s = clock.seconds(), 0.0
         for index in range(history.step, stop):
             stepper.step(index)
         if not math.isfinite(stepper.loss_sum.item()):
@@ -193,7 +194,7 @@ class Training:
                 "Lower lr, or look for a log or division by 0."
             )
         if timed:
-            history.timed_seconds += time.perf_counter() - started
+            history.timed_seconds += clock.seconds() - started
             history.timed_batches_s += stepper.batches_s
             history.timed_steps += stop - history.step
         history.step = stop

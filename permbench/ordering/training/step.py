@@ -1,11 +1,11 @@
 """One training step: draw a batch, and update the weights."""
 
 import math
-import time
 from typing import Any
 
 import torch
 
+from permbench import clock
 from permbench.ordering.batches import Pool, mapped, unshared
 from permbench.ordering.method import overrides
 from permbench.ordering.model import Model
@@ -101,9 +101,9 @@ class Stepper:
         self._graph = graph
 
     def _update(self) -> None:
-        started = time.perf_counter()
+        started = clock.seconds()
         pool = draw_pool(self.task, self.generator, ranked=self.model.method.needs_ranks)
-        self.batches_s += time.perf_counter() - started
+        self.batches_s += clock.seconds() - started
         if self.generator.device.type != self.device.type:
             pool = mapped(pool, lambda part: part.to(self.device, non_blocking=True))
         loss = self.model.loss(pool)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from permbench.clock import sparing_loads
 from permbench.running.execution.options import THREADS
 
 #: Reads a setting, writes it, and gives the value that each job starts with.
@@ -72,6 +73,7 @@ def isolated(seed: int, *, gpu: bool) -> Iterator[None]:
             stack.callback(_ensure, read, write, read())
             _ensure(read, write, standard)
         stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=THREADS))
+        stack.enter_context(sparing_loads())
         yield
 
 
