@@ -92,7 +92,7 @@ def test_a_tracker_that_overwrites_its_likelihood_changes_nothing(make_task, run
 
 def test_runtime_is_mix_and_observe_without_first_use(make_task, run, monkeypatch):
     clock = SimpleNamespace(now=0, used=set())
-    monkeypatch.setattr(replay, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(replay, "clock", SimpleNamespace(seconds=lambda: clock.now))
 
     def spend(call, seconds):
         clock.now += seconds if call in clock.used else 10**9
