@@ -2,6 +2,7 @@ import os
 import re
 import socket
 import sys
+import time
 from ipaddress import ip_address
 from tempfile import TemporaryDirectory
 
@@ -171,3 +172,13 @@ def pytest_generate_tests(metafunc):
         jobs = plan_jobs(["multi-mnist:n=5"], [], load_profile("standard"), seeds=1).jobs
         labels = [job.info.method.label for job in jobs if job.method_source.built_in]
         metafunc.parametrize("ordering_method", labels)
+
+
+@pytest.fixture
+def ticks(monkeypatch):
+    """A clock that moves only when `time.ticks[0]` is raised."""
+    monkeypatch.setattr(time, "ticks", [0.0], raising=False)
+    # A library that is first imported meanwhile keeps this clock for good.
+    real = time.perf_counter
+    monkeypatch.setattr(time, "perf_counter", lambda: getattr(time, "ticks", [real()])[0])
+    return time.ticks

@@ -3,7 +3,6 @@
 import builtins
 import sys
 import threading
-import time
 from pathlib import Path
 
 import numba
@@ -30,20 +29,16 @@ class Lazy(OrderingMethod):
 
 
 @pytest.fixture
-def ticks(monkeypatch, tmp_path_factory):
+def slow_library(monkeypatch, tmp_path_factory):
     """Importing `slow_library` takes 100 s."""
-    monkeypatch.setattr(time, "ticks", [0.0], raising=False)
-    # A library that is first imported meanwhile keeps this clock for good.
-    real = time.perf_counter
-    monkeypatch.setattr(time, "perf_counter", lambda: getattr(time, "ticks", [real()])[0])
     folder = tmp_path_factory.mktemp("installed")
     (folder / "slow_library.py").write_text("import time\ntime.ticks[0] += 100\n")
     monkeypatch.syspath_prepend(folder)
-    yield time.ticks
+    yield
     sys.modules.pop("slow_library", None)
 
 
-def test_the_first_seed_is_not_charged_for_a_late_import(cli, workdir, ticks):
+def test_the_first_seed_is_not_charged_for_a_late_import(cli, workdir, ticks, slow_library):
     Path("lazy.py").write_text(LAZY)
     lines = (f"{at // 3},{at % 3 + 1},{at * 7 % 11}\n" for at in range(300))
     Path("table.csv").write_text("list,rank,size\n" + "".join(lines))
@@ -70,7 +65,7 @@ def test_it_stands_still_while_numba_compiles(ticks):
         assert ticks[0] > 100 and clock.seconds() - started == pytest.approx(2)
 
 
-def test_it_runs_on_after_a_failed_import_and_during_another_threads(ticks):
+def test_it_runs_on_after_a_failed_import_and_during_another_threads(ticks, slow_library):
     usual = builtins.__import__
     with clock.sparing_loads():
         started = clock.seconds()

@@ -36,12 +36,8 @@ class Ticking(OrderingMethod):
 
 
 @pytest.fixture
-def ran(cli, workdir, monkeypatch):
+def ran(cli, workdir, ticks):
     """Runs a task with a method whose steps take 1 to 3 s, and whose answers take 0.25 s."""
-    monkeypatch.setattr(time, "ticks", [0.0], raising=False)
-    # A library that is first imported meanwhile keeps this clock for good.
-    real = time.perf_counter
-    monkeypatch.setattr(time, "perf_counter", lambda: getattr(time, "ticks", [real()])[0])
     Path("ticking.py").write_text(TICKING)
     Path("toy.toml").write_text('extends = "smoke"\n[ordering]\nsteps = 120\ntest_size = 700\n')
 
